@@ -4,6 +4,7 @@ import numpy as np
 
 from cotally_server.arrays.jit import brief_kernel, inline, kernel, prefetch
 from cotally_server.arrays.rows import Rows, hash_row
+from cotally_server.arrays.runs import copy_run
 from cotally_server.arrays.types import Int32Array, with_room
 
 
@@ -107,11 +108,10 @@ def _merge(bag: Rows, n: int, table: Int32Array, rows: Rows, indexes: Int32Array
     for row in range(len(indexes)):
         place = _probe(bag, table, rows, row, indexes)
         if not table[place]:
-            shift = bag.starts[n] - rows.starts[row]
-            for at in range(rows.starts[row], rows.starts[row + 1]):
-                bag.items[np.uint64(at + shift)] = rows.items[np.uint64(at)]
+            size = rows.starts[row + 1] - rows.starts[row]
+            copy_run(bag.items, bag.starts[n], rows.items, rows.starts[row], size)
+            bag.starts[n + 1] = bag.starts[n] + size
             n += 1
-            bag.starts[n] = rows.starts[row + 1] + shift
             table[place] = n
         indexes[row] = table[place] - 1
     return n

@@ -19,7 +19,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from cotally_server.arrays.cache import cache_folder
-from cotally_server.arrays.types import BoolArray, Int32Array, Int64Array
+from cotally_server.arrays.types import BoolArray, Int32Array
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -122,11 +122,6 @@ def _emit_prefetch(builder: Any, data: Any, at: Any) -> None:
 @instruction(_emit_prefetch)
 def prefetch(array: Int32Array, at: int) -> None:
     """Starts to fetch array[at] from memory. Any index is safe."""
-    raise NotImplementedError
-
-
-@instruction(_emit_prefetch)
-def prefetch_offset(array: Int64Array, at: int) -> None:
     raise NotImplementedError
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cotally_server.arrays.jit import brief_kernel, inline, kernel
+from cotally_server.arrays.runs import copy_run, is_rising
 from cotally_server.arrays.types import AnyArray, Int32Array, Int64Array, offsets
 
 
@@ -94,6 +95,10 @@ class Rows(NamedTuple):
         _relabel(self, labels, out)
         return Rows(out.starts, out.items[: out.starts[-1]])
 
+    def sort_each(self) -> None:
+        """In place."""
+        _sort_each(self)
+
     def ordered_by(self, keys: Int32Array) -> "Rows":
         """The rows as sets, each in order of keys[item]. An item past the end has the key 0."""
         out = Rows(np.empty_like(self.starts), np.empty_like(self.items))
@@ -109,12 +114,6 @@ class Rows(NamedTuple):
     def add_counts(self, counts: Int32Array, sign: int = 1) -> None:
         """Adds `sign` to counts[item] for each occurrence of an item."""
         _add_counts(self.items, counts, sign)
-
-    def transposed(self, items: int, keep: AnyArray) -> "Rows":
-        """For each item, the indexes of the kept rows that hold it."""
-        out = Rows(np.zeros(items + 2, np.int64), np.empty(len(self.items), np.int32))
-        _transpose(self, keep.astype(np.int32, copy=False), out)
-        return Rows(out.starts[:-1], out.items[: out.starts[-1]])
 
 
 @inline
@@ -158,9 +157,8 @@ def _hash_rows(rows: Rows, hashes: Int64Array) -> None:
 @kernel
 def _take(rows: Rows, indexes: Int64Array, out: Rows) -> None:
     for row, index in enumerate(indexes):
-        shift = rows.starts[index] - out.starts[row]
-        for at in range(out.starts[row], out.starts[row + 1]):
-            out.items[np.uint64(at)] = rows.items[np.uint64(at + shift)]
+        at = out.starts[row]
+        copy_run(out.items, at, rows.items, rows.starts[index], out.starts[row + 1] - at)
 
 
 @brief_kernel
@@ -225,18 +223,7 @@ def _add_counts(items: Int32Array, counts: Int32Array, sign: int) -> None:
 
 
 @kernel
-def _transpose(rows: Rows, keep: Int32Array, out: Rows) -> None:
-    # The starts are built one place to the right, so that filling each list leaves the next's
-    # start.
-    for row in range(len(keep)):
-        if keep[row]:
-            for at in range(rows.starts[row], rows.starts[row + 1]):
-                out.starts[np.uint32(rows.items[np.uint64(at)] + 2)] += 1
-    for item in range(2, len(out.starts)):
-        out.starts[item] += out.starts[item - 1]
-    for row in range(len(keep)):
-        if keep[row]:
-            for at in range(rows.starts[row], rows.starts[row + 1]):
-                cursor = np.uint32(rows.items[np.uint64(at)] + 1)
-                out.items[np.uint64(out.starts[cursor])] = row
-                out.starts[cursor] += 1
+def _sort_each(rows: Rows) -> None:
+    for row in range(len(rows.starts) - 1):
+        if not is_rising(rows.items, rows.starts[row], rows.starts[row + 1]):
+            sort(rows.items, rows.starts[row], rows.starts[row + 1])

@@ -1,6 +1,6 @@
 """The copies that searches run on, so that queries and writes go on.
 
-Dynamic CFP-Growth++ makes one for each search: every worker prunes and merges a snapshot of its
+Dynamic CFP-Growth++ makes one for each search: every worker makes a pruned and merged copy of its
 MEIT, and the workers exchange the results. Dynamic MIS keeps the copy, for thresholds that are
 asked for again. It holds the almost frequent items too, so items cross the threshold by a change of
 rank alone, and a search first merges in just the rows written since the last.
@@ -20,18 +20,18 @@ from cotally_server.dataset.budget import Budget
 from cotally_server.dataset.dataset import Dataset
 from cotally_server.dataset.feed import Changes, Feed
 from cotally_server.dataset.view import View
-from cotally_server.mining.database import Ranking, labels_for
+from cotally_server.mining.database import Ranking, is_dense, labels_for
 from cotally_server.mining.live import with_margin
 from cotally_server.pool.pool import Pool
-from cotally_server.pool.protocol import After, Merge, Offer, Open, Prune, Request, StartCopy
+from cotally_server.pool.protocol import After, Merge, Offer, Open, Prune, ReadPruned, Request
 
 _ITEMS_IN_AN_EXCHANGE = 2**23
 _REMEMBERED_THRESHOLDS = 256
 _MOST_LIVE_COPIES = 16
-# A worker's rows, their table, and the lists by item, with what an index or a search adds.
-_BYTES_FOR_AN_OCCURRENCE, _BYTES_FOR_A_ROW = 14, 24
-# Pruning this few takes about as long as a second round trip would, so writes may wait for it.
-_OCCURRENCES_TO_PRUNE_AT_ONCE = 400_000
+# A worker's rows and their spans, with what an index or a search adds.
+_BYTES_FOR_AN_OCCURRENCE, _BYTES_FOR_A_ROW = 16, 24
+# Reading the pruned rows of such a shard takes a millisecond or two, so writes may wait for it.
+_SHARD_BYTES_TO_READ_AT_ONCE = 2**23
 
 
 @dataclass(eq=False)
@@ -101,11 +101,14 @@ class Copies:
         if key:
             view.dataset.feeds.add(copy.feed)
         # Freeing the last search's memory first lets this one reuse it. That must not be cancelled.
-        tidying, start = self._pool.tidying(), StartCopy(copy.key, view.state.uid, view.scope)
-        if view.dataset.occurrences > _OCCURRENCES_TO_PRUNE_AT_ONCE:
-            self._pool.ask_all(After([tidying], start, background=False))
+        tidying, labels = self._pool.tidying(), copy.labels(ids)
+        # Only in dense data are many rows equal that the MEIT hasn't merged.
+        merge = bool(key) or is_dense(occurrences, view.state.transactions, len(items))
+        prune = Prune(copy.key, view.state.uid, view.scope, labels, merge)
+        if max(view.dataset.shard_bytes) > _SHARD_BYTES_TO_READ_AT_ONCE:
+            self._pool.ask_all(After([tidying], prune, background=False))
         else:
-            both = After([tidying, start], self._prune(prepared), background=False)
+            both = After([tidying, prune], self._reading(copy), background=False)
             prepared.offers = self._pool.ask_all(both)
         return prepared
 
@@ -189,16 +192,16 @@ class Copies:
         self._budget.hold(copy.key, 0)
         self._pool.forget(copy.key)
 
-    def _prune(self, prepared: Preparation) -> Prune:
+    def _reading(self, copy: _Copy) -> ReadPruned:
         piece_items = _ITEMS_IN_AN_EXCHANGE // self._pool.size if self._pool.size > 1 else 0
-        return Prune(prepared.copy.key, prepared.copy.labels(prepared.ids), piece_items)
+        return ReadPruned(copy.key, piece_items)
 
     def _exchange(self, prepared: Preparation, cancel: Cancel) -> list[Merge]:
         """Each worker gets every other's pruned rows, through here, a bounded piece at a time.
 
         Returns the last round, unsent.
         """
-        offers = prepared.offers or self._pool.ask_all(self._prune(prepared), cancel)
+        offers = prepared.offers or self._pool.ask_all(self._reading(prepared.copy), cancel)
         while True:
             merges = [
                 Merge(

@@ -2,6 +2,9 @@
 
 A row of weight w gets a bit in plane p for each bit p of w, and a bit there counts for 2^p. So
 merged rows stay merged, and a weighted count is still one pass of AND and population count.
+
+The 64 rows of a word are first copied end to end. One loop then goes over all their items, where a
+loop for each row would spend its time on mispredicted ends.
 """
 
 from typing import NamedTuple
@@ -9,121 +12,132 @@ from typing import NamedTuple
 import numpy as np
 
 from cotally_server.arrays import bitmaps
-from cotally_server.arrays.bitmaps import lowest_bit, set_bit, words_needed
-from cotally_server.arrays.jit import inline, prefetch, prefetch_offset
-from cotally_server.arrays.rows import Rows
+from cotally_server.arrays.bitmaps import lowest_bit, words_needed
+from cotally_server.arrays.jit import inline, prefetch
+from cotally_server.arrays.runs import LANES, copy_tagged
 from cotally_server.arrays.types import Int32Array, Int64Array, UInt64Array
-
-PLANES = 31
-
-
-class Source(NamedTuple):
-    """The arrays of a `Database`."""
-
-    rows: Rows
-    weights: Int32Array
-    occurrences: Rows
-    shared: Int32Array  # if not empty, the rows whose bitmaps all anchors share
+from cotally_server.mining.spans import PLANES, ROWS_AHEAD, plane_of, run_of
 
 
 class Conditional(NamedTuple):
-    tally: Int32Array  # by rank: its count in the rows last tallied
-    seen: Int32Array  # the ranks that the anchor's rows hold
-    cover_at: Int64Array  # by rank: where its bitmap starts. Bits that aren't wanted go to 0.
-    plane: Int64Array  # by plane: how many bits it has, and then the next to be given out
+    items: Int32Array  # the database's
+    span_of_bit: Int64Array
+    bits: Int32Array  # by word: how many are in use
     shifts: UInt64Array  # by word: its plane
-    row_of_bit: Int32Array
+    next_bit: Int64Array  # by plane
+    # The items of one word's rows, and for each its row's bit in the word.
+    gathered: Int32Array
+    gathered_bit: Int32Array
+    tally: Int32Array  # by rank; 0 between anchors
 
     @staticmethod
-    def with_room(items: int, count: int) -> "Conditional":
-        """For anchors that occur at most `count` times."""
-        words = bitmaps.words_for(count + 64 * PLANES)
+    def with_room(items: Int32Array, ranks: int, spans: int, longest: int) -> "Conditional":
+        """For anchors with at most this many spans."""
+        words = bitmaps.words_for(spans + 64 * PLANES + ROWS_AHEAD)
+        gathered, gathered_bit = np.empty((2, min(64 * longest, len(items))), np.int32)
         return Conditional(
-            np.zeros(items, np.int32),
-            np.empty(items + 1, np.int32),
-            np.zeros(items, np.int64),
-            np.empty(PLANES, np.int64),
+            items,
+            np.empty(64 * words, np.int64),
+            np.empty(words, np.int32),
             bitmaps.zeros(words),
-            np.empty(64 * words, np.int32),
+            np.empty(PLANES, np.int64),
+            gathered,
+            gathered_bit,
+            np.zeros(ranks, np.int32),
         )
 
 
 @inline
-def _fetch_ahead(source: Source, rows: Int32Array, index: int) -> None:
-    """An anchor's rows are scattered, and short ones take less time to read than to fetch."""
-    soon, later = rows[min(index + 12, len(rows) - 1)], rows[min(index + 24, len(rows) - 1)]
-    prefetch_offset(source.rows.starts, later)
-    prefetch(source.weights, later)
-    prefetch(source.rows.items, source.rows.starts[np.uint32(soon)])
+def give_bits(spans: Int64Array, out: Conditional) -> tuple[int, int]:
+    """Gives each span a bit. Returns the words in a bitmap, and how many items the spans hold."""
+    for plane in range(PLANES):
+        out.next_bit[plane] = 0
+    words = items = 0
+    for span in spans:
+        plane = plane_of(span)
+        bit = out.next_bit[plane]
+        if not bit & 63:
+            bit, out.shifts[words], out.bits[words] = words * 64, plane, 64
+            words += 1
+        out.span_of_bit[np.uint64(bit)], out.next_bit[plane] = span, bit + 1
+        items += run_of(span)[1]
+    for bit in out.next_bit:
+        if bit & 63:
+            out.bits[bit >> 6] = bit & 63
+    for word in range(words, words_needed(words * 64)):
+        out.bits[word] = 0
+    return words_needed(words * 64), items
 
 
 @inline
-def tally_rows(
-    source: Source, rows: Int32Array, last: int, out: Conditional
-) -> tuple[int, int, int]:
-    """Tallies the ranks up to `last` in some rows, starting from a clear tally.
-
-    Returns how many ranks it saw, the words in a bitmap, and the mean number of ranks in a row.
-    """
-    starts, items = source.rows
-    for plane in range(PLANES):
-        out.plane[plane] = 0
-    distinct = scanned = 0
-    for index, row in enumerate(rows):
-        _fetch_ahead(source, rows, index)
-        weight = planes = source.weights[np.uint32(row)]
-        while planes:
-            out.plane[np.uint64(lowest_bit(planes))] += 1
-            planes &= planes - 1
-        for at in range(starts[np.uint32(row)], starts[np.uint32(row + 1)]):
-            item = np.uint32(items[np.uint64(at)])
-            if item > last:
-                break
-            if not out.tally[item]:
-                out.seen[np.uint64(distinct)] = item
-                distinct += 1
-            out.tally[item] += weight
-            scanned += 1
-    word = 0
-    for plane in range(PLANES):
-        bits, out.plane[plane] = out.plane[plane], word * 64
-        for _ in range((bits + 63) >> 6):
-            out.shifts[word] = plane
-            word += 1
-    return distinct, words_needed(word * 64), scanned // max(len(rows), 1)
+def _gather(conditional: Conditional, word: int) -> int:
+    """Fills `gathered`, and returns how far."""
+    items, spans, used = conditional.items, conditional.span_of_bit, 0
+    for bit in range(conditional.bits[word]):
+        ahead, size = run_of(spans[np.uint64(word * 64 + bit + ROWS_AHEAD)])
+        prefetch(items, ahead)
+        prefetch(items, ahead + max(size - 1, LANES - 1))
+        run = run_of(spans[np.uint64(word * 64 + bit)])
+        copy_tagged(conditional.gathered, conditional.gathered_bit, used, items, run, bit)
+        used += run[1]
+    return used
 
 
 @inline
-def draw_covers(
-    source: Source, rows: Int32Array, last: int, out: Conditional, covers: UInt64Array, all_at: int
+def _draw_word(
+    conditional: Conditional, size: int, covers: UInt64Array, first: int, words: int
 ) -> None:
-    """After `tally_rows`, sets the bitmaps of the ranks up to `last`, and one of all the rows."""
-    starts, items = source.rows
-    for index, row in enumerate(rows):
-        _fetch_ahead(source, rows, index)
-        planes = source.weights[np.uint32(row)]
-        while planes:
-            plane = np.uint64(lowest_bit(planes))
-            bit, planes = out.plane[plane], planes & (planes - 1)
-            out.plane[plane] += 1
-            out.row_of_bit[np.uint64(bit)] = row
-            set_bit(covers, all_at, bit)
-            for at in range(starts[np.uint32(row)], starts[np.uint32(row + 1)]):
-                item = np.uint32(items[np.uint64(at)])
-                if item > last:
-                    break
-                set_bit(covers, out.cover_at[item], bit)
+    for at in range(size):
+        number, bit = conditional.gathered[np.uint64(at)], conditional.gathered_bit[np.uint64(at)]
+        covers[np.uint64(first + number * words)] |= np.uint64(1) << np.uint64(bit & 63)
 
 
 @inline
-def tally_cover(source: Source, anchor: int, cover: UInt64Array, out: Conditional) -> None:
-    """Adds the ranks before the anchor in a cover's rows to the tally."""
-    starts, items = source.rows
+def draw_every_rank(conditional: Conditional, covers: UInt64Array, words: int) -> None:
+    """Draws rank r on cover r + 1, which is clear."""
+    for word in range(words):
+        _draw_word(conditional, _gather(conditional, word), covers, words + word, words)
+
+
+@inline
+def tally_ranks(conditional: Conditional, words: int, least: int, reached: Int32Array) -> int:
+    """Lists the ranks whose tally reaches `least`, and returns how many they are."""
+    tally, found = conditional.tally, 0
+    for word in range(words):
+        weight = 1 << np.int64(conditional.shifts[word] & np.uint64(63))
+        for at in range(_gather(conditional, word)):
+            rank = np.uint32(conditional.gathered[np.uint64(at)])
+            before = tally[rank]
+            tally[rank], reached[np.uint64(found)] = before + weight, rank
+            found += bool(np.uint64(least - 1 - before) < np.uint64(weight))
+    return found
+
+
+@inline
+def draw_marked_ranks(conditional: Conditional, covers: UInt64Array, words: int) -> None:
+    """Draws each rank whose tally was set to minus the number of a clear cover.
+
+    It clears the tallies of the others.
+    """
+    tally, numbers, bits = conditional.tally, conditional.gathered, conditional.gathered_bit
+    for word in range(words):
+        kept = 0
+        for at in range(_gather(conditional, word)):
+            rank = np.uint32(numbers[np.uint64(at)])
+            mark = tally[rank] = min(tally[rank], 0)
+            numbers[np.uint64(kept)], bits[np.uint64(kept)] = -mark, bits[np.uint64(at)]
+            kept += mark < 0
+        _draw_word(conditional, kept, covers, word, words)
+
+
+@inline
+def tally_cover(conditional: Conditional, anchor: int, cover: UInt64Array, out: Int32Array) -> None:
+    """Adds to out[rank] for the ranks before the anchor in a cover's rows."""
     for word in range(len(cover)):
-        bits, weight = int(np.int64(cover[word])), 1 << np.int64(out.shifts[word])
+        bits, weight = int(np.int64(cover[word])), 1 << np.int64(conditional.shifts[word])
         while bits:
-            at = starts[out.row_of_bit[word * 64 + lowest_bit(bits)]]
+            at = run_of(conditional.span_of_bit[word * 64 + lowest_bit(bits)])[0]
             bits &= bits - 1
-            while items[np.uint64(at)] != anchor:
-                out.tally[np.uint32(items[np.uint64(at)])] += weight
+            while conditional.items[np.uint64(at)] != anchor:
+                out[np.uint32(conditional.items[np.uint64(at)])] += weight
                 at += 1

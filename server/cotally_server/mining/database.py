@@ -9,7 +9,7 @@ import numpy as np
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import AnyArray, Int32Array, UInt64Array
-from cotally_server.mining.conditional import Source
+from cotally_server.mining.spans import Spans
 from cotally_server.mining.thresholds import UNREACHABLE
 from cotally_server.trees.cover_index import CoverIndex
 from cotally_server.trees.intersect import count_on_index
@@ -117,6 +117,10 @@ def rank_items(
     )
 
 
+def is_dense(occurrences: int, rows: int, items: int) -> bool:
+    return 4 * occurrences >= rows * items
+
+
 class Database:
     """Weighted rows of ranks. It never changes, so any number of searches can share it."""
 
@@ -126,23 +130,26 @@ class Database:
         self.searched = weights  # 0 for a row that lacks a required item
         if required:
             self.searched = weights * (rows.sum(rows.items < required) == required)
-        self.longest, self.total, self._items = rows.longest, int(self.searched.sum()), items
+        self.longest, self.total, self.items = rows.longest, int(self.searched.sum()), items
+        self._by_item: dict[bool, Spans] = {}
+
+    def spans_by_item(self, whole: bool) -> Spans:
+        if whole not in self._by_item:
+            self._by_item = {whole: Spans.by_item(self.rows, self.searched, self.items, whole)}
+        return self._by_item[whole]
 
     @cached_property
-    def occurrences(self) -> Rows:
-        return self.rows.transposed(self._items, self.searched)
+    def all_spans(self) -> Spans:
+        return Spans.of_all(self.rows, self.searched)
 
-    def source(self, rarest: int) -> Source:
-        """For anchors of which the rarest has this count.
+    def is_shared_by(self, rarest: int) -> bool:
+        """Whether anchors, of which the rarest has this count, share bitmaps of all the rows.
 
-        In dense data, common anchors share bitmaps of all the rows. Their own would be only a few
-        times shorter, and drawing those would take most of the time.
+        In dense data their own would be only a few times shorter, and drawing those would take
+        most of the time.
         """
-        is_dense = 4 * len(self.rows.items) >= self.rows.n * self._items
-        if is_dense and 12 * rarest >= self.total > 0:
-            shared = np.flatnonzero(self.searched != 0).astype(np.int32)
-            return Source(self.rows, self.searched, Rows.of([]), shared)
-        return Source(self.rows, self.searched, self.occurrences, np.zeros(0, np.int32))
+        dense = is_dense(len(self.rows.items), self.rows.n, self.items)
+        return dense and 12 * rarest >= self.total > 0
 
     @cached_property
     def index(self) -> CoverIndex:

@@ -17,7 +17,7 @@ from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, offsets, pieces
 from cotally_server.mining.database import Kind, Ranking
 from cotally_server.mining.frequent import FIRST_BUFFER
-from cotally_server.mining.growth import Growth, Search
+from cotally_server.mining.growth import Search
 from cotally_server.mining.leaderboard import Leaderboard
 from cotally_server.mining.rules import SUBSETS_IN_A_PIECE
 from cotally_server.mining.task import Assignment
@@ -114,8 +114,7 @@ class FindProductive:
             return Search(int(Kind.GENERATORS), smallest, self.max_size, *layout)
 
         score = goal.least_score(board)
-        growth = Growth(job.database, ranking, search_above(score), FIRST_BUFFER)
-        for table in growth.run(job.anchors, job.cancel, job.stint):
+        for table in job.grow(search_above(score), FIRST_BUFFER):
             itemsets = self._passing_last_split(table, ranking, score).ordered_by(ranking.counts)
             itemsets = self._passing_item_splits(itemsets, ranking, score, count)
             for piece in pieces(offsets(1 << itemsets.sizes), SUBSETS_IN_A_PIECE):
@@ -126,7 +125,7 @@ class FindProductive:
                     yield found
             if goal.least_score(board) > score:
                 score = goal.least_score(board)
-                growth.search = search_above(score)
+                job.growth.search = search_above(score)
 
     def _passes(
         self, a: AnyArray, b: AnyArray, both: AnyArray, size: AnyArray, score: float

@@ -7,7 +7,7 @@ import numpy as np
 
 from cotally_server.arrays.table import FrontCoded, Table
 from cotally_server.mining.database import Kind
-from cotally_server.mining.growth import Growth, Search
+from cotally_server.mining.growth import Search
 from cotally_server.mining.leaderboard import Leaderboard
 from cotally_server.mining.task import Assignment, too_many_results
 from cotally_server.mining.verdicts import Evidence
@@ -25,9 +25,8 @@ class FindItemsets:
         return self._most_frequent(job, job.board) if job.board else self._all(job)
 
     def _all(self, job: Assignment) -> Iterator[Table]:
-        growth = Growth(job.database, job.ranking, self.search)
-        for table in growth.run(job.anchors, job.cancel, job.stint):
-            if growth.is_sure_to_pass(self.max_results):
+        for table in job.grow(self.search):
+            if job.growth.is_sure_to_pass(self.max_results):
                 raise too_many_results(self.max_results)
             table = self._of_kind(table, job)
             if isinstance(table["items"], FrontCoded):
@@ -35,12 +34,11 @@ class FindItemsets:
             yield table
 
     def _most_frequent(self, job: Assignment, board: Leaderboard) -> Iterator[Table]:
-        growth = Growth(job.database, job.ranking, self._search_above(board), FIRST_BUFFER)
-        for table in growth.run(job.anchors, job.cancel, job.stint):
+        for table in job.grow(self._search_above(board), FIRST_BUFFER):
             found = self._of_kind(table.take(table["count"] >= self.search.floors[0]), job)
             found = board.contenders(Table(found, score=found["count"]))
             board = board.add(found)
-            growth.search = self._search_above(board)
+            job.growth.search = self._search_above(board)
             yield found
 
     def _search_above(self, board: Leaderboard) -> Search:

@@ -10,7 +10,9 @@ transaction has no closed descendant, and a leaf that is frequent with one is no
 """
 
 import math
+import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -25,10 +27,11 @@ from cotally_server.arrays.table import FrontCoded, Table
 from cotally_server.arrays.types import BoolArray, Int32Array, Int64Array, UInt64Array, with_room
 from cotally_server.mining.conditional import (
     Conditional,
-    Source,
-    draw_covers,
+    draw_every_rank,
+    draw_marked_ranks,
+    give_bits,
     tally_cover,
-    tally_rows,
+    tally_ranks,
 )
 from cotally_server.mining.database import Constraints, Database, Kind, Ranking
 from cotally_server.mining.emit import (
@@ -39,12 +42,15 @@ from cotally_server.mining.emit import (
     set_item,
     start_extensions,
 )
-from cotally_server.mining.task import Stint
+from cotally_server.mining.spans import Spans
+
+LARGEST_BUFFER = 2**17
 
 _ALL, _CLOSED, _MAXIMAL, _GENERATORS = map(int, Kind)
 _DONE, _PAUSED, _CRAMPED = range(3)
-_LARGEST_BUFFER, _STEPS_IN_A_CALL = 2**17, 2**18
+_STEPS_IN_A_CALL = 2**18
 _LOW_HALF = 2**32 - 1
+_WORDS_IN_A_CACHE = 2**17
 
 
 class Search(NamedTuple):
@@ -87,7 +93,6 @@ _STATE = np.dtype(
     [
         ("anchors_opened", np.int64),
         ("anchor", np.int64),
-        ("seen", np.int64),  # ranks in its rows
         ("drawn", np.int64),  # covers of single items
         ("words", np.int64),
         ("row_size", np.int64),
@@ -100,10 +105,13 @@ StateArray = Annotated[NDArray[np.void], _STATE]
 
 
 class _Work(NamedTuple):
-    source: Source
+    spans: Spans  # by anchor, or else one list for them all
+    is_shared: bool
     ranking: Ranking
+    least_threshold: int
     search: Search
     conditional: Conditional
+    by_rank: Int32Array  # for any step to use
     state: StateArray
     frames: FrameArray
     entries: Int64Array  # a count in the high half, so that they sort by it, and a cover's number
@@ -111,46 +119,52 @@ class _Work(NamedTuple):
     covers: UInt64Array
 
 
-class Growth:
-    """Yields tables of `items` (as ranks), `count` and `parent_count`, in a fixed order."""
+@dataclass
+class Stint:
+    """Lets a slow search give back the anchors that it hasn't begun, for idle workers to take."""
 
-    def __init__(
-        self, database: Database, ranking: Ranking, search: Search, buffer: int = _LARGEST_BUFFER
-    ) -> None:
-        self.search = search  # may be replaced between tables
-        self._database, self._ranking, self._buffer = database, ranking, buffer
-        self._longest = database.longest
-        self._out = Output.with_room(0, self._longest)
+    deadline: float  # by `time.perf_counter`
+    unopened: int = 0  # anchors, at the end of those given
+
+    @property
+    def is_over(self) -> bool:
+        return time.perf_counter() > self.deadline
+
+
+class Growth:
+    """Searches of one database, one at a time. They share their arrays and what is drawn there."""
+
+    def __init__(self, database: Database, ranking: Ranking) -> None:
+        self.database, self.ranking = database, ranking
+        self.search = Search.of(Kind.ALL, Constraints())  # may be replaced between tables
+        self._out = Output.with_room(0, database.longest)
+        self._work: _Work | None = None
 
     def run(
-        self, anchors: Int32Array, cancel: Cancel, stint: Stint | None = None
+        self,
+        search: Search,
+        anchors: Int32Array,
+        cancel: Cancel,
+        buffer: int = LARGEST_BUFFER,
+        stint: Stint | None = None,
     ) -> Iterator[Table]:
-        """The anchor that stands for the required items, if it is among these, comes first."""
-        database, ranking, required = self._database, self._ranking, self._ranking.required
+        """Yields tables of `items` (as ranks), `count` and `parent_count`, in a fixed order.
+
+        The anchor that stands for the required items, if it is among these, comes first.
+        """
+        self.search, required = search, self.ranking.required
         if len(anchors) and anchors[0] < required:
             yield self._required_alone()
             anchors = anchors[1:]
         if not len(anchors):
             return
-        source = database.source(int(ranking.counts[anchors].min()))
-        most = database.total if len(source.shared) else int(ranking.counts[anchors].max())
-        work = _Work(
-            source,
-            ranking,
-            self.search,
-            Conditional.with_room(len(ranking.items), most),
-            np.zeros(1, _STATE),
-            np.empty(self._longest + 2, _FRAME),
-            np.empty(2**12, np.int64),
-            np.empty(2**12, np.int32),
-            bitmaps.zeros(2**13),
-        )
+        work = self._work_for(anchors)
         self._out.path[:required] = np.arange(required)
         status = _PAUSED
         while status != _DONE:
             if status == _PAUSED:
-                self._out = Output.with_room(self._buffer, self._longest, self._out)
-                self._buffer = min(2 * self._buffer, _LARGEST_BUFFER)
+                self._out = Output.with_room(buffer, self.database.longest, self._out)
+                buffer = min(2 * buffer, LARGEST_BUFFER)
             else:
                 work = _with_more_room(work)
             status = _grow(work._replace(search=self.search), anchors, self._out, cancel.flag)
@@ -159,6 +173,33 @@ class Growth:
                 anchors, stint.unopened = anchors[:opened], stint.unopened + len(anchors) - opened
             if status != _CRAMPED:
                 yield self._out.table()
+        self._work = work
+
+    def _work_for(self, anchors: Int32Array) -> _Work:
+        """What the last search left, if it ended and if it read the rows as this one will."""
+        database, ranking, work, self._work = self.database, self.ranking, self._work, None
+        is_shared = database.is_shared_by(int(ranking.counts[anchors].min()))
+        whole = self.search.kind in (_CLOSED, _MAXIMAL)
+        spans = database.all_spans if is_shared else database.spans_by_item(whole)
+        if work and work.spans is spans:
+            work.state["anchors_opened"] = 0
+            return work
+        self._out = Output.with_room(0, database.longest)
+        ranks, most = len(ranking.items), int(np.diff(spans.starts).max())
+        return _Work(
+            spans,
+            is_shared,
+            ranking,
+            int(ranking.thresholds.min()),
+            self.search,
+            Conditional.with_room(database.rows.items, ranks, most, database.longest),
+            np.empty(ranks + 1, np.int32),
+            np.zeros(1, _STATE),
+            np.empty(database.longest + 2, _FRAME),
+            np.empty(2**12, np.int64),
+            np.empty(2**12, np.int32),
+            bitmaps.zeros(2**14),
+        )
 
     def is_sure_to_pass(self, limit: int) -> bool:
         """Whether the perfect extensions being written are alone more than `limit` itemsets."""
@@ -167,9 +208,10 @@ class Growth:
         return math.comb(perfect, max(0, fewest, min(most, perfect // 2))) > limit
 
     def _required_alone(self) -> Table:
-        database, ranking, search = self._database, self._ranking, self.search
+        database, ranking, search = self.database, self.ranking, self.search
         size = ranking.required
-        reach = database.occurrences.sum(database.searched[database.occurrences.items])
+        weights = database.searched.repeat(database.rows.sizes)
+        reach = np.bincount(database.rows.items, weights, len(ranking.items))
         count = reach[0]
         blocked = {
             _CLOSED: (reach[size:] == count).any(),
@@ -190,8 +232,9 @@ def _with_more_room(work: _Work) -> _Work:
     wanted, words = (int(work.state[name][0]) for name in ("wanted", "words"))
     covers = work.covers
     if wanted * words > len(covers):
-        covers = bitmaps.zeros(2 * wanted * words)
+        covers = bitmaps.zeros(wanted * words * 3 // 2)
         covers[: len(work.covers)] = work.covers
+    work.conditional.tally.fill(0)
     entries, item = with_room(work.entries, 2 * wanted), with_room(work.item, 2 * wanted)
     return work._replace(entries=entries, item=item, covers=covers)
 
@@ -250,63 +293,70 @@ def _is_needed(work: _Work, item: int, count: int) -> bool:
 
 
 @inline
-def _draw(work: _Work, rows: Int32Array, last: int, anchor: int) -> int:
-    """Gives covers 1, 2… to the items in some rows, by falling rank, and lists them as entries.
-
-    With an anchor, that is only the items that it needs. Returns how many, or -1 for want of room.
-    """
-    state, conditional = work.state[0], work.conditional
-    for item in conditional.seen[: state["seen"]]:
-        conditional.tally[item] = 0
-    seen, state["words"], state["row_size"] = tally_rows(work.source, rows, last, conditional)
-    state["seen"] = seen
-    fits, end = _has_room(work, seen, 1), 0
-    for item in conditional.seen[:seen]:
-        conditional.cover_at[item] = 0
-        if fits and (anchor < 0 or _is_needed(work, item, conditional.tally[item])):
-            work.entries[end] = -item
-            end += 1
-    if not (fits and _has_room(work, end, end + 1)):
+def _draw_needed(work: _Work, least: int) -> int:
+    """Tallies the anchor's rows, to draw only what it needs. Returns as `_list_entries`."""
+    state, tally = work.state[0], work.conditional.tally
+    reached, end = work.by_rank, 0
+    for item in reached[: tally_ranks(work.conditional, state["words"], least, reached)]:
+        reached[end] = item
+        end += _is_needed(work, item, tally[item])
+    if not _has_room(work, end, end + 1):
         return -1
-    sort(work.entries, 0, end)
-    last = anchor_at = 0  # the anchor is in every row, so reading a row can stop before it
+    sort(reached, 0, end)
     for at in range(end):
-        item = -work.entries[at]
-        work.entries[at], work.item[at + 1] = conditional.tally[item] << 32 | (at + 1), item
-        conditional.cover_at[item] = (at + 1) * state["words"]
-        if item == anchor:
-            anchor_at = conditional.cover_at[item]
-        else:
-            last = max(last, item)
+        item = work.item[at + 1] = reached[end - 1 - at]
+        work.entries[at], tally[item] = tally[item] << 32 | (at + 1), -(at + 1)
     bitmaps.clear(work.covers, 0, (end + 1) * state["words"])
-    draw_covers(work.source, rows, last, conditional, work.covers, anchor_at)
+    draw_marked_ranks(work.conditional, work.covers, state["words"])
+    for item in reached[:end]:
+        tally[item] = 0
     state["drawn"] = end
+    return end
+
+
+@inline
+def _list_entries(work: _Work, anchor: int) -> int:
+    """Draws the items that an anchor needs, and lists them as entries, by falling rank.
+
+    Returns how many they are, or -1 for want of room.
+    """
+    state, (starts, spans) = work.state[0], work.spans
+    ranks = len(work.ranking.items) if _is_condensed(work.search) else anchor + 1
+    least = _least_count(work, work.ranking.required + 1, anchor)
+    least = work.least_threshold if work.search.kind == _MAXIMAL else least
+    if not (work.is_shared and state["drawn"]):
+        own = spans if work.is_shared else spans[starts[anchor] : starts[anchor + 1]]
+        state["words"], items = give_bits(own, work.conditional)
+        state["row_size"] = items // max(len(own), 1)
+        drawn = len(work.ranking.items) if work.is_shared else ranks
+        # Clearing and counting a cover for every rank may cost less than finding which are needed.
+        words = drawn * (state["words"] + 32)
+        if not work.is_shared and words > items * (8 if words < _WORDS_IN_A_CACHE else 2):
+            return _draw_needed(work, least)
+        if not _has_room(work, drawn, drawn + 1):
+            return -1
+        bitmaps.clear(work.covers, 0, (drawn + 1) * state["words"])
+        draw_every_rank(work.conditional, work.covers, state["words"])
+        state["drawn"] = drawn
+    end = 0
+    for item in range(ranks - 1, -1, -1):
+        count = _intersect(work, 0, anchor + 1, item + 1)
+        if count >= least and _is_needed(work, item, count):
+            work.entries[end], work.item[item + 1] = count << 32 | (item + 1), item
+            end += 1
     return end
 
 
 @inline
 def _open_anchor(work: _Work, anchor: int) -> bool:
     """Makes the first frame: later items as blockers, the anchor to visit, and earlier items."""
-    state, source, ranking = work.state[0], work.source, work.ranking
-    state["anchor"], is_shared = anchor, len(source.shared) > 0
+    state, ranking = work.state[0], work.ranking
+    state["anchor"] = anchor
     if ranking.counts[anchor] < _floor(work.search, ranking.required + 1, anchor):
         return True
-    last, end = len(ranking.items) if _is_condensed(work.search) else anchor, 0
-    if not (is_shared and state["drawn"]):
-        starts, occurrences = source.occurrences
-        rows = source.shared if is_shared else occurrences[starts[anchor] : starts[anchor + 1]]
-        end = _draw(
-            work, rows, len(ranking.items) if is_shared else last, -1 if is_shared else anchor
-        )
-        if end < 0:
-            return False
-    if is_shared:
-        own, end = work.conditional.cover_at[anchor] // state["words"], 0
-        for cover in range(1, state["drawn"] + 1):
-            count = _intersect(work, 0, own, cover) if own and work.item[cover] <= last else 0
-            work.entries[end] = count << 32 | cover
-            end += _is_needed(work, work.item[cover], count)
-
+    end = _list_entries(work, anchor)
+    if end < 0:
+        return False
     frame = work.frames[0]
     frame["first"], frame["end"], frame["covers"] = 0, end, state["drawn"] + 1
     frame["size"], frame["lowest"], frame["perfect"] = ranking.required, anchor, 0
@@ -340,7 +390,7 @@ def _is_blocked(work: _Work, frame: np.void, cover: int, least: int) -> bool:
 @inline
 def _add_candidates(work: _Work, frame: np.void, child: np.void, cover: int, out: Output) -> None:
     """Finds which of the frame's later candidates are frequent, or perfect, with the child."""
-    state, kind, tally = work.state[0], work.search.kind, work.conditional.tally
+    state, kind, tally = work.state[0], work.search.kind, work.by_rank
     later, count, words = work.entries[frame["at"] : frame["end"]], child["count"], state["words"]
     least = _least_count(work, child["size"] + 1, child["lowest"])
     if kind == _CLOSED:
@@ -352,7 +402,7 @@ def _add_candidates(work: _Work, frame: np.void, child: np.void, cover: int, out
         for entry in later:
             tally[max(work.item[entry & _LOW_HALF], 0)] = 0
         own = work.covers[cover * words : (cover + 1) * words]
-        tally_cover(work.source, state["anchor"], own, work.conditional)
+        tally_cover(work.conditional, state["anchor"], own, tally)
 
     end, covers = child["end"], child["covers"]
     for entry in later:

@@ -129,9 +129,9 @@ class LiveItemsets:
         ranking = rank_items(added, thresholds, constraints)
         rows = self._added.rows.relabel(ranking.labels(len(mis)))
         database = Database(rows, self._added.weights, len(ranking.items), ranking.required)
-        growth = Growth(database, ranking, Search.of(Kind.ALL, constraints), buffer=4096)
+        growth, search = Growth(database, ranking), Search.of(Kind.ALL, constraints)
         found, room = [], self._room_for_itemsets
-        for table in growth.run(ranking.anchors, cancel):
+        for table in growth.run(search, ranking.anchors, cancel, buffer=4096):
             itemsets = table["items"].take(slice(None)).relabel(ranking.items)
             found.append(itemsets.take(self.tracked.find(itemsets) < 0))
             room -= found[-1].n

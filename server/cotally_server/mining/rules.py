@@ -20,7 +20,7 @@ from cotally_server.arrays.types import (
     pieces,
 )
 from cotally_server.errors import LimitExceededError
-from cotally_server.mining.growth import Growth, Search
+from cotally_server.mining.growth import Search
 from cotally_server.mining.task import Assignment, too_many_results
 from cotally_server.mining.verdicts import Evidence, count_every_subset
 from cotally_server.stats.fisher import LOG10_TOLERANCE, log10_p_values
@@ -60,9 +60,8 @@ class FindRules:
     def run(self, job: Assignment) -> Iterator[Table]:
         count = partial(job.database.count, cancel=job.cancel)
         board, largest = job.board, len(self.log10_levels) - 1
-        growth = Growth(job.database, job.ranking, self.search)
-        for table in growth.run(job.anchors, job.cancel, job.stint):
-            if growth.is_sure_to_pass(self.max_results):
+        for table in job.grow(self.search):
+            if job.growth.is_sure_to_pass(self.max_results):
                 raise too_many_results(self.max_results)
             itemsets = table["items"].take(slice(None)).ordered_by(job.ranking.counts)
             if itemsets.longest > largest:

@@ -6,11 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from cotally_server.arrays.jit import kernel
+from cotally_server.arrays.jit import kernel, prefetch
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import AnyArray, Int32Array, offsets, pieces
+from cotally_server.mining.database import Ranking
 from cotally_server.mining.discover import Goal
+from cotally_server.mining.spans import ROWS_AHEAD, Spans, plane_of, run_of
 from cotally_server.mining.task import Assignment
 from cotally_server.stats.fisher import LOG10_TOLERANCE, log10_p_values
 
@@ -25,18 +27,15 @@ class FindSubstitutes:
         goal, database, ranking, board = self.goal, job.database, job.ranking, job.board
         assert board is not None
         count = partial(database.count, cancel=job.cancel)
-        # An anchor's partners are the ranks before it: all of them, or else the required one.
-        partners = np.minimum(job.anchors, 1) if ranking.required else job.anchors
-        if ranking.required == 2:
-            partners = partners * (job.anchors == 1)
+        partners = self._partners(job.anchors, ranking, goal.least_score(board))
+        searched, partners = job.anchors[partners > 0], partners[partners > 0]
         for piece in pieces(offsets(partners), _PAIRS_IN_A_PIECE):
             job.cancel.check()
             starts = offsets(partners[piece])
             together = Rows(starts, np.zeros(starts[-1], np.int32))
-            _count_pairs(
-                database.rows, database.weights, database.occurrences, job.anchors[piece], together
-            )
-            anchors = job.anchors[piece].repeat(partners[piece])
+            spans = database.spans_by_item(whole=False)
+            _count_pairs(database.rows.items, spans, searched[piece], together)
+            anchors = searched[piece].repeat(partners[piece])
             others = np.arange(len(anchors)) - starts[:-1].repeat(partners[piece])
             a, b, both = ranking.counts[anchors], ranking.counts[others], together.items
             hopeful = np.flatnonzero(-goal.score(a, b, both) >= goal.least_score(board))
@@ -52,6 +51,20 @@ class FindSubstitutes:
                 board = board.add(found)
                 yield found
 
+    def _partners(self, anchors: Int32Array, ranking: Ranking, score: float) -> Int32Array:
+        """How many of the first ranks each anchor has to be counted with."""
+        if ranking.required:  # the required one, or the first of two required with the second
+            return np.where((anchors == 1) | (ranking.required == 1), np.minimum(anchors, 1), 0)
+        # Counts fall with rank, and a rarer partner is harder to avoid.
+        a, low, high = ranking.counts[anchors], np.zeros_like(anchors), anchors
+        while (low < high).any():
+            middle = (low + high) // 2
+            b = ranking.counts[middle]
+            will_do = can_avoid(self.goal, a, b) & (-self.goal.score(a, b, a * 0) >= score)
+            will_do &= low < high
+            low, high = np.where(will_do, middle + 1, low), np.where(will_do, high, middle)
+        return low
+
 
 def can_avoid(goal: Goal, a: AnyArray, b: AnyArray) -> AnyArray:
     """Whether two items with these counts could be a significant negative pair.
@@ -65,14 +78,14 @@ def can_avoid(goal: Goal, a: AnyArray, b: AnyArray) -> AnyArray:
 
 
 @kernel
-def _count_pairs(
-    rows: Rows, weights: Int32Array, occurrences: Rows, anchors: Int32Array, out: Rows
-) -> None:
+def _count_pairs(items: Int32Array, rows: Spans, anchors: Int32Array, out: Rows) -> None:
     """Row i of `out` gets anchor i's count with each of the first ranks."""
     for index, anchor in enumerate(anchors):
         counts = out.items[out.starts[index] : out.starts[index + 1]]
-        for row in occurrences.items[occurrences.starts[anchor] : occurrences.starts[anchor + 1]]:
-            for item in rows.items[rows.starts[row] : rows.starts[row + 1]]:
+        for at in range(rows.starts[anchor], rows.starts[anchor + 1]):
+            prefetch(items, run_of(rows.spans[min(at + ROWS_AHEAD, len(rows.spans) - 1)])[0])
+            start, size = run_of(rows.spans[at])
+            for item in items[start : start + size]:
                 if item >= len(counts):
                     break
-                counts[item] += weights[row]
+                counts[item] += 1 << plane_of(rows.spans[at])

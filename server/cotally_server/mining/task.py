@@ -1,8 +1,6 @@
 """What the workers are asked to do with their copies."""
 
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from cotally_server.arrays.cancel import Cancel
@@ -10,28 +8,27 @@ from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import Int32Array
 from cotally_server.errors import LimitExceededError
 from cotally_server.mining.database import Database, Ranking
+from cotally_server.mining.growth import LARGEST_BUFFER, Growth, Search, Stint
 from cotally_server.mining.leaderboard import Leaderboard
 
 
-@dataclass
-class Stint:
-    """Lets a slow task give back the anchors that it hasn't begun, for idle workers to take."""
-
-    deadline: float  # by `time.perf_counter`
-    unopened: int = 0  # anchors, at the end of the task's
-
-    @property
-    def is_over(self) -> bool:
-        return time.perf_counter() > self.deadline
-
-
 class Assignment(NamedTuple):
-    database: Database
-    ranking: Ranking
+    growth: Growth
     anchors: Int32Array
     board: Leaderboard | None  # in a top-k search, the best from the anchors already searched
     cancel: Cancel
     stint: Stint
+
+    @property
+    def database(self) -> Database:
+        return self.growth.database
+
+    @property
+    def ranking(self) -> Ranking:
+        return self.growth.ranking
+
+    def grow(self, search: Search, buffer: int = LARGEST_BUFFER) -> Iterator[Table]:
+        return self.growth.run(search, self.anchors, self.cancel, buffer, self.stint)
 
 
 class Task(Protocol):

@@ -7,13 +7,15 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from cotally_server.arrays.bag import RowBag
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import Int32Array, Int64Array, pieces
 from cotally_server.mining.database import Database, Ranking
+from cotally_server.mining.growth import Growth, Stint
 from cotally_server.mining.leaderboard import Leaderboard
-from cotally_server.mining.task import Assignment, Stint, Task
+from cotally_server.mining.task import Assignment, Task
 from cotally_server.pool.holdings import Copy, Holdings, OpenSearch, WeightedRows
 from cotally_server.trees.companions import Quorum, find_companions
 from cotally_server.trees.query_tree import Batch
@@ -103,15 +105,18 @@ class FindCompanions(Request[Rows]):
 
 
 @dataclass
-class StartCopy(Request[None]):
-    """The only step of a search that reads the live shard."""
+class Prune(Request[None]):
+    """Starts a copy. It is the only step of a search that reads the live shard."""
 
     copy: str
     dataset: str
     scope: Scope
+    labels: Int32Array
+    merge: bool
 
     def run(self, worker: Holdings, cancel: Cancel) -> None:
-        worker.copies[self.copy] = Copy(worker.shards[self.dataset].snapshot(self.scope))
+        tree = worker.shards[self.dataset].pruned(self.scope, self.labels)
+        worker.copies[self.copy] = Copy(tree, RowBag() if self.merge else None)
 
 
 class Offer(NamedTuple):
@@ -122,23 +127,21 @@ class Offer(NamedTuple):
 
 
 @dataclass
-class Prune(Request[Offer]):
-    """Prunes and merges the worker's own rows."""
+class ReadPruned(Request[Offer]):
+    """Puts the worker's own rows in its copy."""
 
     background = True
     copy: str
-    labels: Int32Array
     piece_items: int  # 0 if there is no other worker
 
     def run(self, worker: Holdings, cancel: Cancel) -> Offer:
         copy = worker.copies[self.copy]
-        assert copy.snapshot is not None
-        (rows, weights), copy.snapshot = copy.snapshot.distinct_rows(self.labels), None
-        for piece in pieces(rows.starts, 2**23):
-            cancel.check()
-            copy.bag.add(rows.take(piece).relabel(self.labels), weights[piece])
+        assert copy.tree is not None
+        own, copy.tree = copy.tree.rows(), None
+        cancel.check()
+        copy.add(*own)
         if self.piece_items:
-            rows, weights = copy.bag.rows, copy.bag.weights.copy()
+            rows, weights = copy.whole()
             cuts = pieces(rows.starts, self.piece_items)
             copy.unsent.extend((rows.take(piece), weights[piece]) for piece in cuts)
         return Offer([copy.unsent.popleft()] if copy.unsent else [], bool(copy.unsent))
@@ -146,7 +149,7 @@ class Prune(Request[Offer]):
 
 @dataclass
 class Merge(Request[Offer]):
-    """Merges rows into a copy. A negative weight removes."""
+    """Adds rows to a copy. In one that merges them, a negative weight removes."""
 
     background = True
     copy: str
@@ -154,9 +157,8 @@ class Merge(Request[Offer]):
 
     def run(self, worker: Holdings, cancel: Cancel) -> Offer:
         copy = worker.copies[self.copy]
-        for rows, weights in self.parts:
-            copy.bag.add(rows, weights)
-            copy.database = None
+        for part in self.parts:
+            copy.add(*part)
         return Offer([copy.unsent.popleft()] if copy.unsent else [], bool(copy.unsent))
 
 
@@ -175,12 +177,12 @@ class Open(Request[None]):
         copy, required = worker.copies[self.copy], self.ranking.required
         database = copy.database
         if not database or required != copy.required or not np.array_equal(self.ranks, copy.ranks):
-            rows = copy.bag.rows
+            rows, weights = copy.whole()
             if not np.array_equal(self.ranks, np.arange(len(self.ranks))):
                 rows = rows.relabel(self.ranks)
-            database = Database(rows, copy.bag.weights.copy(), len(self.ranking.items), required)
+            database = Database(rows, weights, len(self.ranking.items), required)
             copy.database, copy.ranks, copy.required = database, self.ranks, required
-        worker.searches[self.search] = OpenSearch(database, self.ranking)
+        worker.searches[self.search] = OpenSearch(Growth(database, self.ranking))
         if not self.keep:
             del worker.copies[self.copy]
 
@@ -225,15 +227,13 @@ class Run(Resume):
 
     def run(self, worker: Holdings, cancel: Cancel) -> Results:
         search = worker.searches[self.search]
-        search.results = self._results(search.database, search.ranking, search.cancel)
+        search.results = self._results(search.growth, search.cancel)
         return super().run(worker, cancel)
 
-    def _results(
-        self, database: Database, ranking: Ranking, cancel: Cancel
-    ) -> Iterator[tuple[Share, Table | None]]:
+    def _results(self, growth: Growth, cancel: Cancel) -> Iterator[tuple[Share, Table | None]]:
         stint = Stint(time.perf_counter() + _SECONDS_FOR_A_RUN)
         for share, anchors in self.shares:
-            job = Assignment(database, ranking, anchors, self.board, cancel, stint)
+            job = Assignment(growth, anchors, self.board, cancel, stint)
             for table in self.task.run(job):
                 yield share, table
             yield Share(share.start, share.stop - stint.unopened), None

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from cotally_server.arrays.jit import inline, kernel, prefetch
 from cotally_server.arrays.rows import Rows, mix
+from cotally_server.arrays.runs import copy_run
 from cotally_server.arrays.types import Int32Array, Int64Array, resized, with_room
 
 _NODE = np.dtype(
@@ -91,28 +92,7 @@ class Meit:
 
     def rows(self, ends: Int32Array) -> Rows:
         """The rows that end at these nodes. A node may be listed once for each of its rows."""
-        room = min(self.occurrences, len(ends) * self._longest)
-        out = Rows(np.empty(len(ends) + 1, np.int64), np.empty(room, np.int32))
-        _read_rows(self.tree, ends, out)
-        return Rows(out.starts - out.starts[0], out.items[out.starts[0] :])
-
-    def pruned_weights(self, weights: Int32Array, labels: Int32Array) -> Int32Array:
-        """Moves each node's weight up to the nearest node that has an item with a label.
-
-        The rows below that node differ only in pruned items. Rare items come last in a row, so on
-        dense data this merges most rows before any is read.
-        """
-        moved, heir = np.zeros(len(self.nodes), np.int32), np.full(len(self.nodes), -1, np.int32)
-        _move_weights_up(self.tree, labels, weights, heir, moved)
-        return moved
-
-    def copy_for_reading(self) -> "Meit":
-        """Enough of the tree, as it is now, for `rows` to work on while the original changes."""
-        copy = Meit()
-        nodes = resized(self.nodes, len(self.nodes))
-        copy.tree = Tree(nodes, self.labels.copy(), copy.tree.buckets, self.tree.state.copy())
-        copy._longest = self._longest
-        return copy
+        return read_rows(self.tree, ends, min(self.occurrences, len(ends) * self._longest))
 
     def trim(self) -> None:
         """Gives back the room that a large insert reserved and didn't use."""
@@ -131,6 +111,12 @@ class Meit:
             tree = tree._replace(buckets=np.zeros(1 << nodes.bit_length(), np.int32))
             _link_all(tree)
         self.tree = tree
+
+
+def read_rows(tree: Tree, ends: Int32Array, most_items: int) -> Rows:
+    out = Rows(np.empty(len(ends) + 1, np.int64), np.empty(most_items, np.int32))
+    _read_rows(tree, ends, out)
+    return Rows(out.starts - out.starts[0], out.items[out.starts[0] :])
 
 
 @inline
@@ -200,8 +186,7 @@ def _free_node(tree: Tree, node: int) -> None:
 @inline
 def _new_label(tree: Tree, items: Int32Array, start: int, size: int) -> int:
     used: int = tree.state[_LABELS]
-    for at in range(size):
-        tree.labels[np.uint64(used + at)] = items[np.uint64(start + at)]
+    copy_run(tree.labels, used, items, start, size)
     tree.state[_LABELS] += size
     return used
 
@@ -314,29 +299,6 @@ def _link_all(tree: Tree) -> None:
 
 
 @kernel
-def _move_weights_up(
-    tree: Tree, labels: Int32Array, weights: Int32Array, heir: Int32Array, moved: Int32Array
-) -> None:
-    heir[ROOT] = ROOT
-    for end, weight in enumerate(weights):
-        if not weight:
-            continue
-        node = end
-        while heir[node] < 0:
-            record = tree.nodes[node]
-            for item in tree.labels[record["start"] : record["start"] + record["size"]]:
-                if labels[np.uint32(item)] >= 0:
-                    heir[node] = node
-                    break
-            else:
-                node = record["parent"]
-        found, node = heir[node], end
-        while heir[node] < 0:
-            heir[node], node = found, tree.nodes[node]["parent"]
-        moved[found] += weight
-
-
-@kernel
 def _read_rows(tree: Tree, ends: Int32Array, out: Rows) -> None:
     # A climb meets a row's labels last first, so the output is filled from its end.
     at = out.starts[len(ends)] = len(out.items)
@@ -348,7 +310,6 @@ def _read_rows(tree: Tree, ends: Int32Array, out: Rows) -> None:
         while node != ROOT:
             record = tree.nodes[node]
             at -= record["size"]
-            for offset in range(record["size"]):
-                out.items[np.uint64(at + offset)] = tree.labels[np.uint64(record["start"] + offset)]
+            copy_run(out.items, at, tree.labels, record["start"], record["size"])
             node = record["parent"]
         out.starts[row] = at

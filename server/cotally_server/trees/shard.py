@@ -10,7 +10,6 @@ from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.jit import kernel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import (
-    AnyArray,
     BoolArray,
     Int32Array,
     Int64Array,
@@ -21,6 +20,7 @@ from cotally_server.arrays.types import (
 from cotally_server.trees.cover_index import CoverIndex, add_slots, remove_slots
 from cotally_server.trees.intersect import count_on_index
 from cotally_server.trees.meit import Meit
+from cotally_server.trees.pruning import PrunedTree
 from cotally_server.trees.query_tree import Batch, QueryTree
 from cotally_server.trees.walk import count_by_walk
 
@@ -52,19 +52,6 @@ class Entries(NamedTuple):
     rows: Rows
     serials: Int64Array  # their numbers in the store, rising
     seniority: Int64Array  # of equal rows, the lowest is deleted first
-
-
-class Snapshot(NamedTuple):
-    """The rows of a scope at one moment. Taking it is a plain copy, so writes wait little."""
-
-    meit: Meit
-    weights: AnyArray  # by node: how many rows of the scope end there
-
-    def distinct_rows(self, labels: Int32Array) -> tuple[Rows, Int32Array]:
-        """With their weights. Items whose label is negative may be left out."""
-        weights = self.meit.pruned_weights(self.weights.astype(np.int32), labels)
-        ends = np.flatnonzero(weights != 0).astype(np.int32)
-        return self.meit.rows(ends), weights[ends]
 
 
 class Shard:
@@ -159,11 +146,11 @@ class Shard:
         slots = self.slots_in(scope)
         return int(np.bitwise_count(slots).sum()), self.index.item_counts(slots)
 
-    def snapshot(self, scope: Scope) -> Snapshot:
-        meit = self.meit.copy_for_reading()
+    def pruned(self, scope: Scope, labels: Int32Array) -> PrunedTree:
         if scope == EVERYTHING:
-            return Snapshot(meit, meit.nodes["own"])
-        return Snapshot(meit, np.bincount(self._node[bitmaps.members(self.slots_in(scope))]))
+            return PrunedTree.of(self.meit, self.meit.nodes["own"], labels)
+        weights = np.bincount(self._node[bitmaps.members(self.slots_in(scope))])
+        return PrunedTree.of(self.meit, weights, labels)
 
     @property
     def nodes(self) -> Int32Array:

@@ -1,0 +1,95 @@
+"""The rows that hold each item, listed so that reading one takes a single fetch from memory.
+
+A span is one integer: where a row starts among the items, how many of its items to read, and a
+plane. A row has a span for each bit of its weight, which counts for 2 ** plane.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cotally_server.arrays.bitmaps import lowest_bit, popcount
+from cotally_server.arrays.jit import inline, kernel
+from cotally_server.arrays.rows import Rows
+from cotally_server.arrays.types import Int32Array, Int64Array, offsets
+
+PLANES = 32
+ROWS_AHEAD = 24  # to prefetch, since an item's rows are scattered
+
+_PLANE_BITS, _SIZE_BITS = 5, 21  # a row must fit in a reply, which keeps it shorter than that
+
+
+class Spans(NamedTuple):
+    """List i is spans[starts[i] : starts[i + 1]]."""
+
+    starts: Int64Array
+    spans: Int64Array
+
+    @staticmethod
+    def by_item(rows: Rows, weights: Int32Array, items: int, whole: bool) -> "Spans":
+        """For each item, its rows: whole, or else up to that item."""
+        counts = np.zeros(items, np.int32)
+        rows.add_counts(counts)
+        _count_other_planes(rows, weights, counts)
+        starts = offsets(counts)
+        spans = np.empty(starts[-1], np.int64)
+        _list_by_item(rows, weights, whole, Spans(starts.copy(), spans))
+        return Spans(starts, spans)
+
+    @staticmethod
+    def of_all(rows: Rows, weights: Int32Array) -> "Spans":
+        """One list, of whole rows."""
+        spans = np.empty(np.bitwise_count(weights).sum(), np.int64)
+        _list_all(rows, weights, spans)
+        return Spans(np.array([0, len(spans)]), spans)
+
+
+@inline
+def _span(start: int, size: int, plane: int) -> int:
+    return (start << _SIZE_BITS | size) << _PLANE_BITS | plane
+
+
+@inline
+def run_of(span: int) -> tuple[int, int]:
+    """Its start and size."""
+    return span >> _SIZE_BITS + _PLANE_BITS, span >> _PLANE_BITS & (1 << _SIZE_BITS) - 1
+
+
+@inline
+def plane_of(span: int) -> int:
+    return span & PLANES - 1
+
+
+@kernel
+def _count_other_planes(rows: Rows, weights: Int32Array, counts: Int32Array) -> None:
+    for row, weight in enumerate(weights):
+        others = popcount(weight) - 1
+        if others:
+            for item in rows.items[rows.starts[row] : rows.starts[row + 1]]:
+                counts[np.uint32(item)] += others
+
+
+@kernel
+def _list_by_item(rows: Rows, weights: Int32Array, whole: bool, out: Spans) -> None:
+    step = 0 if whole else _span(0, 1, 0)
+    for row, weight in enumerate(weights):
+        start, stop, planes = rows.starts[row], rows.starts[row + 1], weight
+        while planes:
+            span = _span(start, stop - start if whole else 0, lowest_bit(planes))
+            planes &= planes - 1
+            for at in range(start, stop):
+                item = np.uint32(rows.items[np.uint64(at)])
+                span += step
+                out.spans[np.uint64(out.starts[item])] = span
+                out.starts[item] += 1
+
+
+@kernel
+def _list_all(rows: Rows, weights: Int32Array, spans: Int64Array) -> None:
+    used = 0
+    for row, weight in enumerate(weights):
+        start, planes = rows.starts[row], weight
+        while planes:
+            spans[used] = _span(start, rows.starts[row + 1] - start, lowest_bit(planes))
+            planes &= planes - 1
+            used += 1
