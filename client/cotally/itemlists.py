@@ -42,11 +42,10 @@ class ItemLists:
 
     def pack(self) -> PackedRows:
         used = self._without_unused_names()
-        return PackedRows(
-            names=pack_texts(used.names.tolist()),
-            items=pack_integers(used.items),
-            sizes=pack_integers(used.sizes),
-        )
+        message = PackedRows(names=pack_texts(used.names.tolist()))
+        pack_integers(used.items, message.items)
+        pack_integers(used.sizes, message.sizes)
+        return message
 
     @classmethod
     def concatenate(cls, parts: Sequence["ItemLists"]) -> Self:

@@ -28,13 +28,11 @@ def unpack_texts(data: bytes) -> list[str]:
     return data.decode(errors="surrogateescape").split("\udcff")[:-1]
 
 
-def pack_integers(values: NDArray[np.integer[Any]]) -> columns_pb2.Integers:
+def pack_integers(values: NDArray[np.integer[Any]], out: columns_pb2.Integers) -> None:
     """Non-negative integers, in the least width that holds them all."""
-    largest = int(values.max()) if len(values) else 0
+    largest = int(values[values.argmax()]) if len(values) and values.itemsize > 1 else 0
     width = 1 if largest < 2**8 else 2 if largest < 2**16 else 4 if largest < 2**32 else 8
-    return columns_pb2.Integers(
-        width=width, data=values.astype(_WIDTHS[width], copy=False).tobytes()
-    )
+    out.width, out.data = width, values.astype(_WIDTHS[width], copy=False).tobytes()
 
 
 def unpack_integers(message: columns_pb2.Integers) -> NDArray[np.unsignedinteger[Any]]:

@@ -33,13 +33,12 @@ class FlatRows(NamedTuple):
 
     def pack(self) -> columns_pb2.PackedRows:
         """Leaves the names as they are, since the server looks them up faster than Python can."""
+        message = columns_pb2.PackedRows(names=self.packed_names or pack_texts(self.names))
         try:
-            sizes = columns_pb2.Integers(width=1, data=bytes(self.sizes))
+            message.sizes.width, message.sizes.data = 1, bytes(self.sizes)
         except ValueError:
-            sizes = pack_integers(np.array(self.sizes))
-        return columns_pb2.PackedRows(
-            names=self.packed_names or pack_texts(self.names), sizes=sizes
-        )
+            pack_integers(np.array(self.sizes), message.sizes)
+        return message
 
 
 def flatten(rows: Rows) -> FlatRows:

@@ -1,8 +1,6 @@
 """Stopping work that nobody waits for any more."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,31 +12,33 @@ class Cancel:
 
     def __init__(self) -> None:
         self.flag = np.zeros(1, np.bool_)
-        self._lock = threading.Lock()
-        self._callbacks: list[Callable[[], object]] = []
+        self.callbacks: list[Callable[[], object]] = []
 
     def __bool__(self) -> bool:
         return bool(self.flag[0])
 
     def set(self) -> None:
-        with self._lock:
-            self.flag[0] = True
-            callbacks = list(self._callbacks)
-        for callback in callbacks:
+        self.flag[0] = True
+        for callback in list(self.callbacks):
             callback()
 
     def check(self) -> None:
         if self.flag[0]:
             raise CancelledError("The call was cancelled.")
 
-    @contextmanager
-    def calling(self, callback: Callable[[], object]) -> Iterator[None]:
-        """Runs `callback` if the work is cancelled during the block."""
-        with self._lock:
-            self.check()
-            self._callbacks.append(callback)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._callbacks.remove(callback)
+    def calling(self, callback: Callable[[], object]) -> "_Calling":
+        """A block that runs `callback`, at least once, if the work is cancelled before its end."""
+        return _Calling(self, callback)
+
+
+class _Calling:
+    def __init__(self, cancel: Cancel, callback: Callable[[], object]) -> None:
+        self._cancel, self._callback = cancel, callback
+
+    def __enter__(self) -> None:
+        self._cancel.callbacks.append(self._callback)
+        if self._cancel.flag[0]:
+            self._callback()
+
+    def __exit__(self, *exception: object) -> None:
+        self._cancel.callbacks.remove(self._callback)

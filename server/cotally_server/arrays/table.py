@@ -10,6 +10,11 @@ from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import AnyArray, BoolArray, Int32Array, offsets
 
 
+def narrowed(values: AnyArray) -> AnyArray:
+    """Non-negative integers in the fewest bytes, for sending."""
+    return values.astype(np.min_scalar_type(values.max(initial=0)))
+
+
 class FrontCoded(NamedTuple):
     """Rows that leave out the leading items that they share with the row before."""
 
@@ -26,8 +31,7 @@ class FrontCoded(NamedTuple):
         return sum(array.nbytes for array in self)
 
     def narrowed(self) -> "FrontCoded":
-        """In the fewest bytes, for sending."""
-        return FrontCoded._make(a.astype(np.min_scalar_type(a.max(initial=0))) for a in self)
+        return FrontCoded._make(map(narrowed, self))
 
     def last_items(self) -> Int32Array:
         """Of rows that each have an item of their own."""

@@ -22,9 +22,8 @@ class Catalog:
         self.staging = Staging(self.store.folder, self.limits)
         self.copies = Copies(self.pool, self.budget, live_memory)
         self.threads = ThreadPoolExecutor(threads, "fisher")
-        drivers = self.pool.size * (self.limits.max_searches + self.limits.max_watches) + 1
-        self.drivers = ThreadPoolExecutor(drivers, "search")
-        self._tidying = self.drivers.submit(self.pool.tidy)
+        self._tidier = ThreadPoolExecutor(1, "tidy")
+        self._tidying = self._tidier.submit(self.pool.tidy)
         self.sharing: Sharing[Any, Answer] = Sharing()
         self.is_stopping = False
         self._datasets: dict[str, Dataset] = {}
@@ -54,7 +53,7 @@ class Catalog:
         self.staging.forget_idle()
         self.copies.forget_stale()
         if self._tidying.done():  # on a thread, since health mustn't wait for a worker
-            self._tidying = self.drivers.submit(self.pool.tidy)
+            self._tidying = self._tidier.submit(self.pool.tidy)
         return self.pool.whole.is_set() and not self.is_stopping
 
     def end_watches(self) -> None:

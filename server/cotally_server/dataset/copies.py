@@ -7,7 +7,6 @@ rank alone, and a search first merges in just the rows written since the last.
 """
 
 import threading
-import uuid
 from collections.abc import Hashable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -36,11 +35,11 @@ _SHARD_BYTES_TO_READ_AT_ONCE = 2**23
 
 @dataclass(eq=False)
 class _Copy:
+    key: str
     dataset: Dataset
     items: Int32Array  # by label: the id
     nbytes: int
     room_for_changes: int  # in rows, before it has drifted so far that a new one is better
-    key: str = field(default_factory=lambda: uuid.uuid4().hex)
     feed: Feed = field(default_factory=Feed)
 
     def labels(self, size: int) -> Int32Array:
@@ -95,7 +94,9 @@ class Copies:
             _BYTES_FOR_AN_OCCURRENCE * occurrences + _BYTES_FOR_A_ROW * view.state.transactions
         )
         cleanup.enter_context(self._budget.reserve(nbytes + sum(view.dataset.shard_bytes)))
-        copy = _Copy(view.dataset, items, nbytes, view.state.transactions // 2 + 1024)
+        copy = _Copy(
+            self._pool.new_key(), view.dataset, items, nbytes, view.state.transactions // 2 + 1024
+        )
         prepared = Preparation(copy, ranking, ids, None, key)
         cleanup.callback(self._finish, prepared)
         if key:

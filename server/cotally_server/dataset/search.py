@@ -1,13 +1,11 @@
 """Runs one search on all the workers, by handing out its anchors."""
 
-import threading
 import time
-import uuid
-from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
-from concurrent.futures import wait
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Hashable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from functools import partial
 
-from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import Int32Array
 from cotally_server.dataset.catalog import Catalog
@@ -16,7 +14,23 @@ from cotally_server.dataset.view import View
 from cotally_server.mining.database import Ranking
 from cotally_server.mining.leaderboard import Leaderboard
 from cotally_server.mining.task import Task
+from cotally_server.pool.pool import Call, answered, cancel_all
 from cotally_server.pool.protocol import After, Request, Results, Resume, Run, Share
+
+
+@dataclass
+class _Turn:
+    """A worker's run of some shares."""
+
+    worker: int
+    given: list[Share]
+    finished: list[Share] = field(default_factory=list)
+    start: float = field(default_factory=time.perf_counter)
+
+    @property
+    def position(self) -> int:
+        """Where the share that it is searching starts."""
+        return min((share.start for share in self.given[len(self.finished) :]), default=0)
 
 
 class OpenSearch:
@@ -31,11 +45,11 @@ class OpenSearch:
         thresholds: Hashable | None = None,
     ) -> None:
         self.ranking = ranking
-        self._catalog, self._cancel, self._key = catalog, view.cancel, uuid.uuid4().hex
-        self._workers, self._prepared = catalog.pool.size, None
+        self._pool, self._copies, self._cancel = catalog.pool, catalog.copies, view.cancel
+        self._key, self._prepared = self._pool.new_key(), None
         if len(ranking.anchors):
-            self._prepared = catalog.copies.prepare(view, ranking, thresholds, cleanup)
-            cleanup.callback(catalog.pool.forget, self._key)
+            self._prepared = self._copies.prepare(view, ranking, thresholds, cleanup)
+            cleanup.callback(self._pool.forget, self._key)
 
     def stream(self, task: Task) -> Generator[Table, None, None]:
         """The results, in an order that doesn't depend on which worker found what.
@@ -43,91 +57,88 @@ class OpenSearch:
         The rarest anchors go first. They have the most items to combine with, so a result that is
         too large shows itself early, and the small shares are left to even out the end.
         """
-        shares = Shares(self.ranking.rarest_first, self.ranking.counts, self._workers)
-        ordered = InOrder(len(self.ranking.anchors))
-        with self._running(task, shares, ordered.put, on_stop=ordered.stop):
-            yield from ordered.pieces()
+        ordered = InOrder()
+        steps = self._steps(task, self.ranking.rarest_first, ordered.put, ordered.has_room_for)
+        with closing(steps):
+            for _ in steps:
+                yield from ordered.pieces()
+        yield from ordered.pieces(last=True)
 
     def best(self, task: Task, board: Leaderboard, anchors: Int32Array) -> Leaderboard:
         """Each share of anchors starts from the best of those before it."""
-        lock = threading.Lock()
 
         def add(share: Share, table: Table | None) -> None:
             nonlocal board
             if table is not None:
-                with lock:
-                    board = board.add(table)
+                board = board.add(table)
 
-        with self._running(
-            task, Shares(anchors, self.ranking.counts, self._workers), add, lambda: board
-        ):
+        for _ in self._steps(task, anchors, add, board=lambda: board):
             pass
         return board
 
     def once(self, task: Task, board: Leaderboard) -> Table:
         """On one worker, after a search."""
         request = Run(self._key, task, [(Share(0, 0), self.ranking.anchors)], board)
-        ((_, table), *_), _ = self._catalog.pool.ask({0: request}, self._cancel)[0]
+        ((_, table), *_), _ = self._pool.ask({0: request}, self._cancel)[0]
         assert table is not None
         return table
 
-    @contextmanager
-    def _running(
+    def _steps(
         self,
         task: Task,
-        shares: Shares,
+        anchors: Int32Array,
         deliver: Callable[[Share, Table | None], None],
+        has_room_for: Callable[[int], bool] = lambda _: True,
         board: Callable[[], Leaderboard | None] = lambda: None,
-        on_stop: Callable[[], None] = lambda: None,
-    ) -> Iterator[None]:
-        """A thread drives each worker. A failure in one, or in the block, stops them all."""
-        catalog, prepared, stop = self._catalog, self._prepared, Cancel()
-        errors: list[Exception] = []
+    ) -> Generator[None, None, None]:
+        """Pauses each time that it has delivered some results, and set the workers going again."""
+        pool, prepared, cancel = self._pool, self._prepared, self._cancel
         if not prepared:
-            yield
             return
-        openings: Sequence[Sequence[Request[object]]] = [()] * self._workers
+        openings: Sequence[Sequence[Request[object]]] = [()] * pool.size
         if not prepared.is_open:
-            openings = catalog.copies.opening(prepared, self._key, self._cancel)
+            openings = self._copies.opening(prepared, self._key, cancel)
+        shares = Shares(anchors, self.ranking.counts, pool.size)
+        calls: dict[Call[Results], _Turn] = {}
+        held: list[_Turn] = []  # with more results, for which there is no room yet
+        idle: list[int] = []
 
-        def drive(worker: int, given: list[Share]) -> None:
-            opening = openings[worker]
-            try:
-                while given or opening:
-                    start = time.perf_counter()
-                    run = Run(
-                        self._key,
-                        task,
-                        [(share, shares.anchors_of(share)) for share in given],
-                        board(),
-                    )
-                    request: Request[Results] | None = After(opening, run, background=True)
-                    finished = []
-                    while request:
-                        (results,) = catalog.pool.ask({worker: request}, stop)
-                        for share, table in results.tables:
-                            deliver(share, table)
-                            finished += [share] * (table is None)
-                        request = Resume(self._key) if results.more else None
-                    given = shares.exchange(given, finished, time.perf_counter() - start)
-                    opening = ()
-            except Exception as error:
-                errors.append(error)
-                stop.set()
+        def begin(worker: int, given: list[Share], opening: Sequence[Request[object]] = ()) -> None:
+            run = Run(self._key, task, [(each, shares.anchors_of(each)) for each in given], board())
+            calls[pool.start(worker, After(opening, run, background=True))] = _Turn(worker, given)
 
-        with self._cancel.calling(stop.set), stop.calling(shares.stop), stop.calling(on_stop):
-            drivers = [
-                catalog.drivers.submit(drive, *each)
-                for each in enumerate(shares.deal(one_each=board() is not None))
-            ]
-            try:
-                yield
-            except BaseException:
-                stop.set()
-                raise
-            finally:
-                wait(drivers)
-        if errors:
-            raise errors[0]
-        stop.check()
+        def take_reply(call: Call[Results]) -> None:
+            turn, results = calls.pop(call), call.finish()
+            cancel.check()
+            if isinstance(results, Exception):
+                raise results
+            for share, table in results.tables:
+                deliver(share, table)
+                turn.finished += [share] * (table is None)
+            if results.more:
+                held.append(turn)
+            else:
+                shares.take_back(turn.given, turn.finished, time.perf_counter() - turn.start)
+                idle.append(turn.worker)
+
+        try:
+            for worker, given in enumerate(shares.deal(one_each=board() is not None)):
+                begin(worker, given, openings[worker])
+            del openings  # their rows are with the workers now
+            while calls:
+                with cancel.calling(partial(cancel_all, calls)):
+                    for call in answered(calls):
+                        take_reply(call)
+                for turn in [turn for turn in held if has_room_for(turn.position)]:
+                    held.remove(turn)
+                    calls[pool.start(turn.worker, Resume(self._key))] = turn
+                while idle and shares.left and has_room_for(shares.left[0].start):
+                    begin(idle.pop(), shares.take())
+                with cancel.calling(partial(cancel_all, calls)):
+                    yield
+        finally:
+            cancel_all(calls)
+            for call in calls:
+                call.finish()
+        assert not (held or shares.left)  # some worker always has the earliest share, or takes it
         prepared.is_open = True

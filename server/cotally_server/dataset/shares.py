@@ -1,8 +1,7 @@
 """Dividing a search's anchors among the workers, and putting the results back in order."""
 
 import heapq
-import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,20 +13,17 @@ from cotally_server.pool.protocol import Share
 _SHARES_FOR_A_WORKER = 3
 _SECONDS_FOR_A_SHARE = 0.015
 _BYTES_AHEAD_OF_THE_READER = 2**25
-_BYTES_IN_A_PIECE = 2**20
+_BYTES_IN_A_PIECE = 2**19
 
 
 class Shares:
     """They shrink when they prove slow, so that the workers finish together."""
 
     def __init__(self, anchors: Int32Array, counts: Int32Array, workers: int) -> None:
+        self.left = [Share(0, len(anchors))] * bool(len(anchors))  # a heap
         self._anchors, self._workers = np.ascontiguousarray(anchors), workers
         self._work = offsets(counts[anchors])
-        self._largest = self._size = self._work[-1] / (_SHARES_FOR_A_WORKER * workers)
-        self._changed = threading.Condition()
-        self._left = [Share(0, len(anchors))] * bool(len(anchors))  # a heap
-        self._out = 0  # shares with workers, who may yet give some of them back
-        self._is_stopped = False
+        self._largest = self._size = int(self._work[-1]) / (_SHARES_FOR_A_WORKER * workers)
 
     def anchors_of(self, share: Share) -> Int32Array:
         return self._anchors[share.start : share.stop]
@@ -37,90 +33,59 @@ class Shares:
         hands: list[list[Share]] = [[] for _ in range(self._workers)]
         for turn in range(1 if one_each else _SHARES_FOR_A_WORKER):
             for hand in hands[::-1] if turn % 2 else hands:
-                hand += self._take()
+                hand += self.take()
         return hands
 
-    def exchange(self, given: list[Share], finished: list[Share], seconds: float) -> list[Share]:
-        """Takes back what a worker didn't finish, and waits for its next share, if any."""
-        with self._changed:
-            reached = dict(finished)
-            for start, stop in given:
-                if reached.get(start, start) < stop:
-                    heapq.heappush(self._left, Share(reached.get(start, start), stop))
-            if work := sum(self._work[stop] - self._work[start] for start, stop in finished):
-                self._size = min(self._largest, work / seconds * _SECONDS_FOR_A_SHARE)
-            self._out -= len(given)
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: self._left or not self._out or self._is_stopped)
-            return self._take()
-
-    def stop(self) -> None:
-        with self._changed:
-            self._is_stopped = True
-            self._changed.notify_all()
-
-    def _take(self) -> list[Share]:
+    def take(self) -> list[Share]:
         """The earliest share that is left, if any is."""
-        if not self._left:
+        if not self.left:
             return []
-        start, stop = heapq.heappop(self._left)
-        cut = max(int(self._work.searchsorted(self._work[start] + self._size)), start + 1)
+        start, stop = heapq.heappop(self.left)
+        cut = max(int(self._work.searchsorted(self._work[start] + int(self._size) + 1)), start + 1)
         if cut < stop:
-            heapq.heappush(self._left, Share(cut, stop))
-        self._out += 1
+            heapq.heappush(self.left, Share(cut, stop))
         return [Share(start, min(cut, stop))]
+
+    def take_back(self, given: list[Share], finished: list[Share], seconds: float) -> None:
+        """What a worker didn't finish."""
+        reached = dict(finished)
+        for start, stop in given:
+            if reached.get(start, start) < stop:
+                heapq.heappush(self.left, Share(reached.get(start, start), stop))
+        if work := sum(int(self._work[stop] - self._work[start]) for start, stop in finished):
+            self._size = min(self._largest, work / seconds * _SECONDS_FOR_A_SHARE)
 
 
 class InOrder:
-    """A worker that gets too far ahead of the reader waits."""
-
-    def __init__(self, anchors: int) -> None:
-        self._changed = threading.Condition()
-        self._waiting: dict[int, deque[Table | Share]] = {}  # by its share's start, which ends it
-        self._position, self._end = 0, anchors
-        self._bytes = 0
-        self._is_stopped = False
+    def __init__(self) -> None:
+        # By its share's start. The share itself comes last.
+        self._early: defaultdict[int, deque[Table | Share]] = defaultdict(deque)
+        self._early_bytes = 0
+        self._position = 0
+        self._ready: list[Table] = []
 
     def put(self, share: Share, table: Table | None) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._has_room_for(share))
-            self._waiting.setdefault(share.start, deque()).append(share if table is None else table)
-            self._bytes += table.nbytes if table else 0
-            self._changed.notify_all()
-
-    def stop(self) -> None:
-        with self._changed:
-            self._is_stopped = True
-            self._changed.notify_all()
-
-    def pieces(self) -> Iterator[Table]:
-        """Small tables are joined, since each message has its cost."""
-        tables: list[Table] = []
-        size = 0
-        while (table := self._next()) is not None:
-            tables.append(table)
-            size += table.nbytes
-            if size >= _BYTES_IN_A_PIECE:
-                yield Table.concatenate(tables)
-                tables, size = [], 0
-        if tables and not self._is_stopped:
-            yield Table.concatenate(tables)
-
-    def _has_room_for(self, share: Share) -> bool:
-        is_awaited = share.start == self._position and not self._waiting.get(share.start)
-        return self._bytes < _BYTES_AHEAD_OF_THE_READER or is_awaited or self._is_stopped
-
-    def _next(self) -> Table | None:
-        with self._changed:
-            while self._position < self._end and not self._is_stopped:
-                if not self._waiting.get(self._position):
-                    self._changed.wait()
-                    continue
-                entry = self._waiting[self._position].popleft()
-                self._changed.notify_all()
-                if isinstance(entry, Table):
-                    self._bytes -= entry.nbytes
-                    return entry
-                del self._waiting[entry.start]
+        self._early[share.start].append(share if table is None else table)
+        self._early_bytes += table.nbytes if table else 0
+        while self._early.get(self._position):
+            entry = self._early[self._position].popleft()
+            if isinstance(entry, Table):
+                self._early_bytes -= entry.nbytes
+                self._ready.append(entry)
+            else:
+                del self._early[entry.start]
                 self._position = entry.stop
-        return None
+
+    def has_room_for(self, start: int) -> bool:
+        """Whether a share may go on. One that is too far ahead of the earliest must wait."""
+        return self._early_bytes < _BYTES_AHEAD_OF_THE_READER or start <= self._position
+
+    def pieces(self, last: bool = False) -> Iterator[Table]:
+        """What is ready. Small tables are joined, since each message has its cost."""
+        tables, self._ready, size = self._ready, [], 0
+        for table in tables:
+            self._ready.append(table)
+            size += table.nbytes
+            if size >= _BYTES_IN_A_PIECE or (last and table is tables[-1]):
+                piece, self._ready, size = Table.concatenate(self._ready), [], 0
+                yield piece

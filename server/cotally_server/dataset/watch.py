@@ -225,7 +225,7 @@ def _gather(search: OpenSearch, tables: list[Table]) -> tuple[RowBag, Int32Array
     if not table.n:
         return bag, np.zeros(0, np.int32)
     bag.add(table["items"].take(slice(None)).relabel(search.ranking.items))
-    return bag, table["count"]
+    return bag, table["count"].astype(np.int32)
 
 
 def _frequent(live: LiveItemsets, mine: Mine) -> _Result:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cotally_server.arrays.table import FrontCoded, Table
+from cotally_server.arrays.table import FrontCoded, Table, narrowed
 from cotally_server.mining.database import Kind
 from cotally_server.mining.growth import Search
 from cotally_server.mining.leaderboard import Leaderboard
@@ -30,7 +30,7 @@ class FindItemsets:
                 raise too_many_results(self.max_results)
             table = self._of_kind(table, job)
             if isinstance(table["items"], FrontCoded):
-                table["items"] = table["items"].narrowed()
+                table = Table(items=table["items"].narrowed(), count=narrowed(table["count"]))
             yield table
 
     def _most_frequent(self, job: Assignment, board: Leaderboard) -> Iterator[Table]:

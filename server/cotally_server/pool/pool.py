@@ -2,56 +2,102 @@
 
 import contextlib
 import itertools
+import select
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.errors import UnavailableError
+from cotally_server.pool.lanes import Frames, Lane, Lanes, decode, encode
 from cotally_server.pool.protocol import Forget, Request
-from cotally_server.pool.runner import Frames, Process, Runner, WorkerLostError, decode, encode
+from cotally_server.pool.runner import Process, Runner
 
 _Reply = TypeVar("_Reply")
 
 _SECONDS_TO_WAIT_FOR_A_REBUILD = 10
 
 
+class Call(Generic[_Reply]):
+    """A request that one worker has been sent. It must be finished, whatever else fails."""
+
+    def __init__(self, pool: "Pool", worker: Lanes, request: Frames, background: bool) -> None:
+        self._pool, self._worker, self._background = pool, worker, background
+        self._number = next(pool.numbers)
+        self.lane: Lane | None = None  # None if the worker is lost
+        if worker not in pool.lost:
+            try:
+                self.lane = worker.take(background)
+                self.lane.send(self._number, request)
+            except OSError:
+                self._give_up()
+
+    def cancel(self) -> None:
+        self._worker.process.cancel(self._number)
+
+    def finish(self) -> _Reply | Exception:
+        if self.lane:
+            try:
+                _, frames = self.lane.receive()
+            except OSError:
+                self._give_up()
+            else:
+                self._worker.give_back(self.lane, self._background)
+                reply: _Reply | Exception = decode(frames)
+                return reply
+        return UnavailableError("A worker was lost and is being rebuilt. Try again.")
+
+    def _give_up(self) -> None:
+        if self.lane:
+            self.lane.close()
+        self.lane = None
+        self._pool.mark_lost(self._worker)
+
+
+def answered(calls: Collection[Call[_Reply]]) -> list[Call[_Reply]]:
+    """Waits until some can be finished, and returns those."""
+    if lost := [call for call in calls if not call.lane]:
+        return lost
+    by_file, poll = {call.lane.fileno(): call for call in calls if call.lane}, select.poll()
+    for file in by_file:
+        poll.register(file, select.POLLIN)
+    return [by_file[file] for file, _ in poll.poll()]
+
+
+def cancel_all(calls: Iterable[Call[_Reply]]) -> None:
+    for call in list(calls):
+        call.cancel()
+
+
 class Pool:
     def __init__(self, runner: Runner, processes: Sequence[Process]) -> None:
-        self._runner = runner
-        self._processes = list(processes)
-        self._calls = itertools.count()
-        self._lock = threading.Lock()
-        self._lost: set[Process] = set()
-        self._unwanted: list[str] = []
+        self.size = len(processes)
+        self.numbers = itertools.count()  # for calls, and for what the workers hold
+        self.lost: set[Lanes] = set()
         self.whole = threading.Event()  # every worker is alive and holds its shards
+        self._runner = runner
+        self._workers = list(map(Lanes, processes))
+        self._lock = threading.Lock()
+        self._unwanted: list[str] = []
 
-    @property
-    def size(self) -> int:
-        return len(self._processes)
+    def new_key(self) -> str:
+        return str(next(self.numbers))
+
+    def start(self, worker: int, request: Request[_Reply]) -> Call[_Reply]:
+        return Call(self, self._workers[worker], encode(request), request.background)
 
     def ask_all(self, request: Request[_Reply], cancel: Cancel | None = None) -> list[_Reply]:
-        return self.ask(dict.fromkeys(range(self.size), request), cancel)
+        frames = encode(request)
+        return _finish_all(
+            [Call(self, w, frames, request.background) for w in self._workers], cancel
+        )
 
     def ask(
         self, requests: Mapping[int, Request[_Reply]], cancel: Cancel | None = None
     ) -> list[_Reply]:
         """Runs a request on each of some workers at once. If any fails, none of it is returned."""
-        call, processes = next(self._calls), [self._processes[worker] for worker in requests]
-        if cancel is None:
-            replies = self._exchange(call, processes, list(requests.values()))
-        else:
-            with cancel.calling(partial(_cancel, call, processes)):
-                replies = self._exchange(call, processes, list(requests.values()))
-            cancel.check()
-        if len(replies) < len(requests):
-            raise UnavailableError("A worker was lost and is being rebuilt. Try again.")
-        results = [decode(reply) for reply in replies]
-        for result in results:
-            if isinstance(result, Exception):
-                raise result
-        return results
+        return _finish_all([self.start(*each) for each in requests.items()], cancel)
 
     def forget(self, key: str) -> None:
         """The workers hear of it at the next `tidy`, so that no reply waits for that."""
@@ -79,63 +125,50 @@ class Pool:
     def give_up_on(self, workers: Sequence[int]) -> None:
         """For workers whose shards can't be trusted."""
         for worker in workers:
-            self._mark_lost(self._processes[worker])
+            self.mark_lost(self._workers[worker])
 
     def check_pulses(self) -> None:
-        for process in self._processes:
-            if not process.is_alive():
-                self._mark_lost(process)
+        for worker in self._workers:
+            if not worker.process.is_alive():
+                self.mark_lost(worker)
+
+    def mark_lost(self, worker: Lanes) -> None:
+        with self._lock:
+            if worker in self._workers:
+                self.lost.add(worker)
+                self.whole.clear()
 
     def replace_lost(self) -> list[int]:
         """Returns the workers that now need their shards built."""
         with self._lock:
-            lost = [index for index, process in enumerate(self._processes) if process in self._lost]
-        for worker in lost:
-            old = self._processes[worker]
+            lost = [index for index, worker in enumerate(self._workers) if worker in self.lost]
+        for index in lost:
+            old = self._workers[index]
             old.stop()
-            new = self._runner.spawn()
+            new = Lanes(self._runner.spawn())
             with self._lock:  # until now it stays marked, since it may be alive with a wrong shard
-                self._processes[worker] = new
-                self._lost.remove(old)
+                self._workers[index] = new
+                self.lost.remove(old)
         return lost
 
     def mark_rebuilt(self) -> None:
         with self._lock:
-            if not self._lost:
+            if not self.lost:
                 self.whole.set()
 
     def close(self) -> None:
-        for process in self._processes:
-            process.stop()
-
-    def _exchange(
-        self, call: int, processes: list[Process], requests: list[Request[_Reply]]
-    ) -> list[Frames]:
-        """The replies of the workers that gave one."""
-        waiting, replies = [], []
-        frames: Frames = ()
-        for index, (process, request) in enumerate(zip(processes, requests, strict=True)):
-            if not index or request is not requests[index - 1]:
-                frames = encode(request)
-            try:
-                if process not in self._lost:
-                    waiting.append((process, process.start(call, frames, request.background)))
-            except WorkerLostError:
-                self._mark_lost(process)
-        for process, finish in waiting:
-            try:
-                replies.append(finish())
-            except WorkerLostError:
-                self._mark_lost(process)
-        return replies
-
-    def _mark_lost(self, process: Process) -> None:
-        with self._lock:
-            if process in self._processes:
-                self._lost.add(process)
-                self.whole.clear()
+        for worker in self._workers:
+            worker.stop()
 
 
-def _cancel(call: int, processes: Sequence[Process]) -> None:
-    for process in processes:
-        process.cancel(call)
+def _finish_all(calls: list[Call[_Reply]], cancel: Cancel | None) -> list[_Reply]:
+    if cancel is None:
+        outcomes = [call.finish() for call in calls]
+    else:
+        with cancel.calling(partial(cancel_all, calls)):
+            outcomes = [call.finish() for call in calls]
+        cancel.check()
+    for outcome in outcomes:
+        if isinstance(outcome, Exception):
+            raise outcome
+    return outcomes  # type: ignore[return-value]

@@ -5,19 +5,18 @@ import logging
 import os
 import socket
 import threading
+import weakref
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import grpc
-import numpy as np
 
 from cotally import __version__
 from cotally_server.arrays import cache
 from cotally_server.errors import StartError
-from cotally_server.pool.runner import Frames, WorkerLostError
-from cotally_server.pool.tuning import finish_starting, lower_thread_priority, tune_process
+from cotally_server.pool import lanes, ray_lanes
+from cotally_server.pool.tuning import finish_starting, tune_process
 
 try:
     import ray
@@ -28,7 +27,7 @@ except ImportError:
 log = logging.getLogger(__name__)
 
 _SECONDS_TO_CONNECT = 3
-_CALLS_AT_ONCE = 1000
+_CALLS_AT_ONCE = 8
 
 
 class RayRunner:
@@ -73,32 +72,46 @@ class RayRunner:
 class RayProcess:
     def __init__(self, actor: Any, on_stop: Callable[[], None]) -> None:
         self._actor, self._on_stop = actor, on_stop
-        self._life = actor.live.remote()
+        self._lock = threading.Lock()
+        self._connections: weakref.WeakSet[socket.socket] = weakref.WeakSet()
+        self._life = actor.live.remote().future()
+        self._life.add_done_callback(lambda _: self._hang_up())
 
-    def start(self, call: int, request: Frames, background: bool) -> Callable[[], Frames]:
-        reply = self._actor.serve.remote(call, _portable(request), background)
+    def connect(self, background: bool) -> socket.socket:
+        def deliver(invitation: ray_lanes.Invitation) -> None:
+            ray.get(self._actor.open_lane.remote(invitation, background))
 
-        def finish() -> Frames:
-            try:
-                return _writable(ray.get(reply))
-            except ray.exceptions.RayError as error:
-                # Its text is fit for the log, since a worker knows no names.
-                log.warning("a Ray actor failed", extra={"cause": str(error)})
-                raise WorkerLostError from error
-
-        return finish
+        try:
+            connection = ray_lanes.invite(ray.util.get_node_ip_address(), deliver)
+        except (ray.exceptions.RayError, OSError) as error:
+            # Its text is fit for the log, since a worker knows no names.
+            log.warning("a Ray actor failed", extra={"cause": str(error)})
+            raise ConnectionError from error
+        with self._lock:
+            self._connections.add(connection)
+        if not self.is_alive():
+            self._hang_up()
+        return connection
 
     def cancel(self, call: int) -> None:
         self._actor.cancel.remote(call)
 
     def is_alive(self) -> bool:
-        ended, _ = ray.wait([self._life], timeout=0)
-        return not ended
+        return not self._life.done()
 
     def stop(self) -> None:
         self._on_stop()
+        self._hang_up()
         with contextlib.suppress(ray.exceptions.RayError):
             ray.kill(self._actor)
+
+    def _hang_up(self) -> None:
+        """A node that loses power closes no connection, so calls would wait for it for ever."""
+        with self._lock:
+            for connection in self._connections:
+                with contextlib.suppress(OSError):
+                    # SSLSocket's own method would drop its TLS state under a reader.
+                    socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
 
 class _Host:
@@ -112,13 +125,9 @@ class _Host:
             from cotally_server.pool.worker import Worker
         self._worker = Worker()
         finish_starting()
-        self._background = ThreadPoolExecutor(_CALLS_AT_ONCE, initializer=lower_thread_priority)
 
-    def serve(self, call: int, request: Frames, background: bool) -> Frames:
-        request = _writable(request)
-        if background:
-            return _portable(self._background.submit(self._worker.serve, call, request).result())
-        return _portable(self._worker.serve(call, request))
+    def open_lane(self, invitation: ray_lanes.Invitation, background: bool) -> None:
+        lanes.serve(self._worker.serve, ray_lanes.call_back(invitation), background)
 
     def cancel(self, call: int) -> None:
         self._worker.cancel(call)
@@ -126,16 +135,6 @@ class _Host:
     def live(self) -> None:
         """Never returns, so the call ends exactly when the actor does."""
         threading.Event().wait()
-
-
-def _portable(frames: Frames) -> Frames:
-    """Ray moves numpy arrays without pickling them."""
-    return [np.frombuffer(frame, np.uint8) for frame in frames]
-
-
-def _writable(frames: Frames) -> Frames:
-    """What Ray delivers is read-only, and the kernels are compiled for writable arrays."""
-    return [frame.copy() for frame in frames]
 
 
 def _check_reachable(address: str) -> None:
@@ -147,7 +146,7 @@ def _check_reachable(address: str) -> None:
         socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_CONNECT).close()
     except (OSError, OverflowError) as error:
         raise StartError(f"There is no Ray cluster at {address}: {error}.") from None
-    if os.environ.get("RAY_USE_TLS", "0").lower() in ("1", "true"):
+    if ray_lanes.uses_tls():
         return
     with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
         try:

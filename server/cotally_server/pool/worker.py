@@ -8,8 +8,8 @@ from cotally_server.arrays.cancel import Cancel
 from cotally_server.errors import NoSpaceError, ServiceError
 from cotally_server.mining import discover, rules, substitutes  # noqa: F401 (loads their kernels)
 from cotally_server.pool.holdings import Holdings
+from cotally_server.pool.lanes import Frames, decode, encode
 from cotally_server.pool.protocol import Request
-from cotally_server.pool.runner import Frames, decode, encode
 
 
 class Worker:

@@ -48,7 +48,7 @@ def packed(table: Table, names: AnyArray, out: columns_pb2.Table) -> None:
         elif values.dtype.kind == "f":
             column.doubles = values.astype("<f8", copy=False).tobytes()
         else:
-            column.integers.CopyFrom(pack_integers(values))
+            pack_integers(values, column.integers)
 
 
 def plain(answer: Answer, out: Any) -> None:
@@ -134,10 +134,10 @@ def _pack_rows(rows: Rows | FrontCoded, names: AnyArray, out: columns_pb2.Packed
     else:
         used, items = _renumber(rows.items)
     out.names = _terminated(names[used])
-    out.items.CopyFrom(pack_integers(items))
-    out.sizes.CopyFrom(pack_integers(rows.sizes))
+    pack_integers(items, out.items)
+    pack_integers(rows.sizes, out.sizes)
     if isinstance(rows, FrontCoded):
-        out.shared.CopyFrom(pack_integers(rows.shared))
+        pack_integers(rows.shared, out.shared)
 
 
 def _plain_values(field: str, values: Any, names: AnyArray) -> list[Any]:
