@@ -34,6 +34,20 @@ def test_actors_are_spread_and_a_lost_one_or_a_lost_node_loses_nothing(cluster):
     cluster.add_node()
 
 
+def test_a_call_ends_when_its_node_goes_silent(cluster):
+    """A stopped process closes no connection, like a machine that has lost power."""
+    node = cluster.nodes[1]
+    with cluster.server() as server:
+        shop = server.dataset()
+        shop.insert(rows := baskets(100))
+        count = shop.query(rows[:1])[0].count
+        with cluster.silenced(node):
+            assert shop.query(rows[:1])[0].count == count
+        assert server.metric("worker_rebuilds_total") == 1
+    cluster.kill(node)
+    cluster.add_node()
+
+
 def test_a_busy_actor_stops_for_a_cancelled_call_and_ends_with_a_killed_server(cluster):
     with cluster.server(workers=1) as server:
         add_dense(server).dataset().insert(baskets(100))

@@ -26,7 +26,7 @@ from unittest import mock
 
 import psutil
 
-from tests.service.servers import Server, environment, kill, with_command
+from tests.service.servers import Server, environment, kill, paused, with_command
 
 # With process ids of its own, nothing in the namespace outlives the command.
 _UNSHARE = "unshare --map-root-user --net --pid --mount-proc --kill-child"
@@ -38,6 +38,7 @@ _VARIABLES = {
     # A lost node is noticed in seconds.
     "RAY_health_check_initial_delay_ms": "0",
     "RAY_health_check_period_ms": "500",
+    "RAY_health_check_timeout_ms": "3000",
 }
 
 
@@ -112,6 +113,10 @@ class Cluster:
         self.nodes.remove(node)
         kill(_processes(node))
         node.kill_all_processes(check_alive=False, wait=True)
+
+    def silenced(self, node):
+        """A block in which its processes are stopped."""
+        return paused(_processes(node))
 
     def actors(self, node):
         """The processes on a node that hold cotally's workers. Ray titles each by its class."""

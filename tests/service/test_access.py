@@ -1,19 +1,15 @@
 """Who may call, and where the server will listen."""
 
-import ipaddress
 import stat
 from collections import deque
-from datetime import UTC, datetime, timedelta
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 import cotally
 from cotally.v1 import service_pb2 as pb
 from cotally_server.errors import StartError
 from cotally_server.rpc.access import Access
+from tests.service.certificates import write_certificate
 from tests.service.data import METHODS, refused
 from tests.service.servers import READ_TOKEN, TOKEN
 
@@ -71,21 +67,6 @@ def test_no_auth_lets_a_caller_in_with_no_token(new_server):
     server = new_server("--no-auth", COTALLY_TOKEN=None, COTALLY_READ_TOKEN=None, workers=1).start()
     assert server.call("Insert", pb.InsertRequest(dataset="shop"), token=None).state.revision == 1
     assert not list(server.folder.rglob("token"))
-
-
-def write_certificate(folder):
-    """A self-signed one for 127.0.0.1. Returns its path and its key's."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=cotally")
-    addresses = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    day, pem = timedelta(days=1), serialization.Encoding.PEM
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    certificate = builder.add_extension(addresses, critical=False).sign(key, hashes.SHA256())
-    (folder / "cert.pem").write_bytes(certificate.public_bytes(pem))
-    (folder / "key.pem").write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    return folder / "cert.pem", folder / "key.pem"
 
 
 def test_tls_with_a_token_from_a_file(new_server, tmp_path):

@@ -140,5 +140,5 @@ class OpenSearch:
             cancel_all(calls)
             for call in calls:
                 call.finish()
-        assert not (held or shares.left)  # some worker always has the earliest share, or takes it
+        assert not [*held, *shares.left]  # some worker always has the earliest share, or takes it
         prepared.is_open = True
