@@ -4,6 +4,7 @@ Every bitmap is a whole number of 512-bit vectors, so that no loop has a remaind
 vector operations into the widest instructions that the CPU has.
 """
 
+import ctypes
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from cotally_server.arrays.jit import call_llvm, inline, instruction, kernel
+from cotally_server.arrays.jit import call_llvm, inline, instruction
 from cotally_server.arrays.types import Int32Array, UInt64Array
 
 LANES = 8
@@ -27,16 +28,23 @@ def words_for(bits: int) -> int:
 words_needed = inline(words_for)
 
 
-def zeros(words: int) -> UInt64Array:
-    """Empty words that start on a cache line. A vector that straddles two loads half as fast."""
-    block = np.zeros(words + LANES, np.uint64)
-    skip = -block.__array_interface__["data"][0] // 8 % LANES
+def empty(words: int) -> UInt64Array:
+    """Words that start on a cache line. A vector that straddles two loads half as fast."""
+    block = np.empty(words + LANES, np.uint64)
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(block.data)) // 8 % LANES
     return block[skip : skip + words]
+
+
+def zeros(words: int) -> UInt64Array:
+    bitmap = empty(words)
+    bitmap.fill(0)
+    return bitmap
 
 
 def ones(bits: int, words: int) -> UInt64Array:
     bitmap = zeros(words)
-    _set_first(bitmap, bits)
+    bitmap[: bits >> 6] = 2**64 - 1
+    bitmap[bits >> 6 :][:1] = (1 << (bits & 63)) - 1
     return bitmap
 
 
@@ -96,6 +104,19 @@ def intersect_weighted(
     raise NotImplementedError
 
 
+def _emit_fill(builder: Any, bitmaps: Any, at: Any, words: Any, value: Any) -> None:
+    vector = builder.insert_element(_VECTOR(None), value, cgutils.int32_t(0))
+    vector = builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, LANES)(None))
+    with cgutils.for_range_slice(builder, at, builder.add(at, words), _WORD(LANES)) as (word, _):
+        place = builder.bitcast(builder.gep(bitmaps, [word]), _VECTOR.as_pointer())
+        builder.store(vector, place, align=8)
+
+
+@instruction(_emit_fill)
+def fill(bitmaps: UInt64Array, at: int, words: int, value: int) -> None:
+    raise NotImplementedError
+
+
 def _emit_has_extra(builder: Any, words: Any, a_at: Any, b_at: Any) -> Any:
     a, b = (
         builder.load(builder.bitcast(builder.gep(words, [at]), _VECTOR.as_pointer()), align=8)
@@ -150,19 +171,4 @@ def clear_bit(bitmaps: UInt64Array, at: int, bit: int) -> None:
 
 @inline
 def clear(bitmaps: UInt64Array, at: int, words: int) -> None:
-    for word in range(at, at + words):
-        bitmaps[np.uint64(word)] = 0
-
-
-@inline
-def set_first(bitmaps: UInt64Array, at: int, bits: int) -> None:
-    """Sets the first bits of a bitmap that is clear."""
-    for word in range(bits >> 6):
-        bitmaps[at + word] = ~np.uint64(0)
-    if bits & 63:
-        bitmaps[at + (bits >> 6)] = (np.uint64(1) << np.uint64(bits & 63)) - np.uint64(1)
-
-
-@kernel
-def _set_first(bitmap: UInt64Array, bits: int) -> None:
-    set_first(bitmap, 0, bits)
+    fill(bitmaps, at, words, 0)

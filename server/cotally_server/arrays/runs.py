@@ -4,13 +4,14 @@ A loop over a run of varying length ends in a mispredicted branch, which costs m
 run's work. A masked vector operation has no such branch, and touches nothing past the run.
 """
 
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
 
 from cotally_server.arrays.jit import call_llvm, inline, instruction
-from cotally_server.arrays.types import Int32Array
+from cotally_server.arrays.types import Int32Array, UInt64Array
 
 LANES = 16
 
@@ -27,8 +28,8 @@ def _first_lanes(builder: Any, size: Any) -> Any:
     return builder.icmp_signed("<", _VECTOR(list(range(LANES))), _repeated(builder, size))
 
 
-def _load(builder: Any, data: Any, at: Any, mask: Any) -> Any:
-    arguments = builder.gep(data, [at]), _INTEGER(4), mask, _VECTOR(None)
+def _load(builder: Any, data: Any, at: Any, mask: Any, other: int = 0) -> Any:
+    arguments = builder.gep(data, [at]), _INTEGER(4), mask, _VECTOR([other] * LANES)
     return call_llvm(builder, f"llvm.masked.load.v{LANES}i32.p0", _VECTOR, *arguments)
 
 
@@ -49,9 +50,58 @@ def _emit_fill(builder: Any, out: Any, at: Any, value: Any, size: Any) -> None:
 def _emit_falls(builder: Any, values: Any, start: Any, size: Any) -> Any:
     mask, following = _first_lanes(builder, size), builder.add(start, start.type(1))
     pairs = (_load(builder, values, at, mask) for at in (start, following))
-    lanes = builder.bitcast(builder.icmp_signed(">=", *pairs), ir.IntType(LANES))
-    falls = builder.and_(lanes, builder.bitcast(mask, lanes.type))
-    return builder.icmp_unsigned("!=", falls, lanes.type(0))
+    falls = _as_integer(builder, builder.and_(builder.icmp_signed(">=", *pairs), mask))
+    return builder.icmp_unsigned("!=", falls, falls.type(0))
+
+
+def _as_integer(builder: Any, lanes: Any) -> Any:
+    return builder.zext(builder.bitcast(lanes, ir.IntType(LANES)), cgutils.intp_t)
+
+
+def _turned(builder: Any, vector: Any, steps: int, within: int = LANES) -> Any:
+    lanes = [lane - lane % within + (lane + steps) % within for lane in range(LANES)]
+    return builder.shuffle_vector(vector, vector, _VECTOR(lanes))
+
+
+def _emit_matches(builder: Any, values: Any, *runs: Any) -> Any:
+    """Four turns of one vector meet four of the other, which brings every two lanes together."""
+    ours = _load(builder, values, runs[0], _first_lanes(builder, runs[1]), other=-2)
+    theirs = _load(builder, values, runs[2], _first_lanes(builder, runs[3]), other=-1)
+    misses = ir.IntType(LANES)(-1)
+    for steps in range(0, LANES, 4):
+        turned, places = _turned(builder, ours, steps), ir.IntType(LANES)(steps)
+        differs = (
+            builder.icmp_signed("!=", turned, _turned(builder, theirs, n, 4)) for n in range(4)
+        )
+        mask = builder.bitcast(reduce(builder.and_, differs), misses.type)
+        back = call_llvm(builder, f"llvm.fshl.i{LANES}", mask.type, mask, mask, places)
+        misses = builder.and_(misses, back)
+    return builder.zext(builder.not_(misses), cgutils.intp_t)
+
+
+def _emit_look_up(builder: Any, bitmaps: Any, at: Any, values: Any, start: Any, size: Any) -> Any:
+    mask = _first_lanes(builder, size)
+    bits = _load(builder, values, start, mask)
+    base = builder.bitcast(builder.gep(bitmaps, [at]), _INTEGER.as_pointer())
+    places, halves = builder.lshr(bits, _VECTOR([5] * LANES)), _VECTOR(None)
+    for lane in map(_INTEGER, range(LANES)):
+        half = builder.load(builder.gep(base, [builder.extract_element(places, lane)]))
+        halves = builder.insert_element(halves, half, lane)
+    shifted = builder.lshr(halves, builder.and_(bits, _VECTOR([31] * LANES)))
+    found = builder.trunc(shifted, mask.type)
+    return _as_integer(builder, builder.and_(found, mask))
+
+
+@instruction(_emit_look_up)
+def look_up(bitmaps: UInt64Array, at: int, values: Int32Array, start: int, size: int) -> int:
+    """A mask of those among a run's first 16 values whose bits are set in a bitmap."""
+    raise NotImplementedError
+
+
+@instruction(_emit_matches)
+def matches(values: Int32Array, start: int, size: int, other: int, other_size: int) -> int:
+    """A mask of those among a run's first 16 values that are among another's first 16."""
+    raise NotImplementedError
 
 
 @instruction(_emit_copy)

@@ -198,7 +198,7 @@ class Growth:
             np.empty(database.longest + 2, _FRAME),
             np.empty(2**12, np.int64),
             np.empty(2**12, np.int32),
-            bitmaps.zeros(2**14),
+            bitmaps.empty(2**14),
         )
 
     def is_sure_to_pass(self, limit: int) -> bool:
@@ -232,7 +232,7 @@ def _with_more_room(work: _Work) -> _Work:
     wanted, words = (int(work.state[name][0]) for name in ("wanted", "words"))
     covers = work.covers
     if wanted * words > len(covers):
-        covers = bitmaps.zeros(wanted * words * 3 // 2)
+        covers = bitmaps.empty(wanted * words * 3 // 2)
         covers[: len(work.covers)] = work.covers
     work.conditional.tally.fill(0)
     entries, item = with_room(work.entries, 2 * wanted), with_room(work.item, 2 * wanted)

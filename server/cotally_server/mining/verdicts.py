@@ -24,7 +24,7 @@ from cotally_server.trees.query_tree import EVERY_SUBSET, Batch, QueryTree
 Counter = Callable[[Batch], Int32Array]
 Mapper = Callable[[Callable[[slice], None], list[slice]], Iterable[None]]
 
-_SLOTS_IN_A_PIECE = 2**15
+_SLOTS_FOR_THREADS = 2**17  # fewer take less time than waking a thread
 
 
 class Evidence(NamedTuple):
@@ -164,11 +164,11 @@ def _test(
         chosen = Subsets(*(column[piece] for column in subsets))
         weakest_splits(trial, chosen, Strength._make(out[piece] for out in strength), cancel.flag)
 
-    if len(evidence.vector) < _SLOTS_IN_A_PIECE:
+    if len(evidence.vector) < _SLOTS_FOR_THREADS:
         weakest_splits(trial, subsets, strength, cancel.flag)
     else:
         work = offsets(1 << np.bitwise_count(subsets.mask).astype(np.int64))
-        list(spread(test, pieces(work, max(_SLOTS_IN_A_PIECE // 2, int(work[-1]) // 16))))
+        list(spread(test, pieces(work, max(_SLOTS_FOR_THREADS // 2, int(work[-1]) // 16))))
     cancel.check()
     return strength
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cotally_server.arrays import bitmaps
-from cotally_server.arrays.bitmaps import get_bit, intersect, overlap, set_bit, words_needed
+from cotally_server.arrays import bitmaps, runs
+from cotally_server.arrays.bitmaps import intersect, overlap, set_bit, words_needed
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.jit import inline, is_set, kernel, prefetch
 from cotally_server.arrays.types import BoolArray, Int32Array, UInt64Array
@@ -24,10 +24,7 @@ class _Scratch(NamedTuple):
     path: UInt64Array  # the covers of the node's ancestors that have children to come
     path_end: Int32Array  # where the subtree of each of those ends
     operands: UInt64Array  # items' covers, redrawn in the frame
-    operand_at: Int32Array  # by item: where in `operands`, if `operand_era` is current
-    operand_era: Int32Array
-    frame: Int32Array  # a rare item's slots
-    in_frame: UInt64Array  # the same, as a bitmap
+    drawn: UInt64Array  # by item: where in `operands`, and in its high half the era of that
 
 
 def count_on_index(
@@ -36,34 +33,18 @@ def count_on_index(
     """The count of each node of `tree`, among the slots of `scope`."""
     words = len(scope)
     levels = min(tree.height, len(tree.node_of_slot)) + 1
-    operands = (_OPERAND_BITMAPS + levels) * words + min(len(tree.item) * 8, 2**13)
-    block = bitmaps.zeros(words + operands)
-    scratch = _Scratch(
-        block[words : words + levels * words],
-        np.empty(levels, np.int32),
-        block[words + levels * words :],
-        np.empty(tree.items, np.int32),
-        np.empty(tree.items, np.int32),
-        np.empty(index.slots + 1, np.int32),
-        block[:words],
-    )
+    size = (_OPERAND_BITMAPS + levels) * words + min(len(tree.item) * 8, 2**13)
+    block = bitmaps.empty(size)
+    path, operands = block[: levels * words], block[levels * words :]
+    scratch = _Scratch(path, np.empty(levels, np.int32), operands, np.empty(tree.items, np.uint64))
     counts = np.zeros(len(tree.item), np.int32)
-    _count(index.covers, scope, tree, scratch, counts, cancel.flag)
+    _count(index.covers, index.slots, scope, tree, scratch, counts, cancel.flag)
     return counts
 
 
 @inline
-def _open_frame(covers: Covers, item: int, scope: UInt64Array, scratch: _Scratch) -> int:
-    size = 0
-    for slot in covers.lists[list_span(covers, item)]:
-        scratch.frame[np.uint64(size)] = slot
-        size += int(np.int64(get_bit(scope, 0, slot)))
-    return size
-
-
-@inline
-def _first_at_least(values: Int32Array, low: int, target: int) -> int:
-    size = len(values) - low
+def _first_at_least(values: Int32Array, low: int, high: int, target: int) -> int:
+    size = high - low
     while size > 1:
         half = size >> 1
         low += half if values[np.uint64(low + half - 1)] < target else 0
@@ -72,34 +53,51 @@ def _first_at_least(values: Int32Array, low: int, target: int) -> int:
 
 
 @inline
-def _redraw(covers: Covers, item: int, frame: Int32Array, scratch: _Scratch, at: int) -> None:
-    """Writes an item's cover at scratch.operands[at], with bit i standing for frame[i]."""
-    bitmap = bitmap_at(covers, item)
-    if bitmap >= 0:
-        for first in range(0, len(frame), 64):
-            word = np.uint64(0)
-            for bit in range(min(64, len(frame) - first)):
-                slot = frame[np.uint64(first + bit)]
-                word |= get_bit(covers.bitmaps, bitmap, slot) << np.uint64(bit)
-            scratch.operands[at + (first >> 6)] = word
+def _redraw_bitmap(
+    lists: Int32Array, frame: slice, source: UInt64Array, start: int, out: UInt64Array, at: int
+) -> None:
+    """Bit i of the result stands for the frame's slot i."""
+    for bit in range(0, frame.stop - frame.start, runs.LANES):
+        bits = runs.look_up(source, start, lists, frame.start + bit, frame.stop - frame.start - bit)
+        out[np.uint64(at + (bit >> 6))] |= np.uint64(bits << (bit & 63))
+
+
+@inline
+def _redraw_list(lists: Int32Array, frame: slice, slots: slice, out: UInt64Array, at: int) -> None:
+    ours, theirs = frame.start, slots.start
+    if slots.stop - theirs > 64 * (frame.stop - ours):
+        for place in range(ours, frame.stop):
+            theirs = _first_at_least(lists, theirs, slots.stop, lists[np.uint64(place)])
+            if lists[np.uint64(theirs)] == lists[np.uint64(place)]:
+                set_bit(out, at, place - ours)
         return
-    slots = covers.lists[list_span(covers, item)]
-    place = 0
-    if len(slots) > 32 * len(frame):
-        for bit, slot in enumerate(frame):
-            place = _first_at_least(slots, place, slot)
-            if slots[place] == slot:
-                set_bit(scratch.operands, at, bit)
+    while ours < frame.stop and theirs < slots.stop:  # a merge, a vector of each at a time
+        bits = runs.matches(lists, ours, frame.stop - ours, theirs, slots.stop - theirs)
+        bit = ours - frame.start
+        out[np.uint64(at + (bit >> 6))] |= np.uint64(bits << (bit & 63))
+        our_last = lists[np.uint64(min(ours + runs.LANES, frame.stop) - 1)]
+        their_last = lists[np.uint64(min(theirs + runs.LANES, slots.stop) - 1)]
+        ours += runs.LANES * (our_last <= their_last)
+        theirs += runs.LANES * (their_last <= our_last)
+
+
+@inline
+def _redraw(covers: Covers, item: int, frame: slice, out: UInt64Array, at: int) -> None:
+    """Writes an item's cover on clear words. An empty frame stands for every slot."""
+    bitmap, slots = bitmap_at(covers, item), list_span(covers, item)
+    if bitmap >= 0:
+        _redraw_bitmap(covers.lists, frame, covers.bitmaps, bitmap, out, at)
+    elif frame.stop:
+        _redraw_list(covers.lists, frame, slots, out, at)
     else:
-        for slot in slots:
-            if get_bit(scratch.in_frame, 0, slot):
-                place = _first_at_least(frame, place, slot)
-                set_bit(scratch.operands, at, place)
+        for place in range(slots.start, slots.stop):
+            set_bit(out, at, covers.lists[np.uint64(place)])
 
 
 @kernel
 def _count(
     covers: Covers,
+    slots: int,
     scope: UInt64Array,
     tree: QueryTree,
     scratch: _Scratch,
@@ -108,29 +106,28 @@ def _count(
 ) -> None:
     path = scratch.path
     for item in tree.mentioned:
-        scratch.operand_era[np.uint32(item)] = scratch.operand_at[np.uint32(item)] = 0
-        if bitmap_at(covers, item) < 0:  # fetched here, the lists' cache misses overlap
-            prefetch(covers.lists, list_span(covers, item).start)
+        scratch.drawn[np.uint32(item)] = 0
+        prefetch(covers.lists, list_span(covers, item).start)  # here, the cache misses overlap
     counts[0] = overlap(scope, 0, scope, 0, len(scope))
     era, node = 0, 1
     while node < len(counts):
         top, stop = node, tree.end[node]
-        bitmap = bitmap_at(covers, tree.item[top])
+        bitmap, frame = bitmap_at(covers, tree.item[top]), list_span(covers, tree.item[top])
+        size = count = frame.stop - frame.start
+        words = words_needed(size)
         if bitmap >= 0:
-            frame, words = scratch.frame[:0], len(scope)
-            counts[top] = intersect(path, 0, covers.bitmaps, bitmap, scope, 0, words)
-        else:
-            frame = scratch.frame[: _open_frame(covers, tree.item[top], scope, scratch)]
-            counts[top], words = len(frame), words_needed(len(frame))
+            frame, words = slice(0, 0), len(scope)
+            count = intersect(path, 0, covers.bitmaps, bitmap, scope, 0, words)
+        elif counts[0] < slots:
             bitmaps.clear(path, 0, words)
-            bitmaps.set_first(path, 0, len(frame))
-        if not counts[top] or stop == top + 1:
-            node = stop
-            continue
-        for slot in frame:
-            set_bit(scratch.in_frame, 0, slot)
+            _redraw_bitmap(covers.lists, frame, scope, 0, path, 0)
+            count = overlap(path, 0, path, 0, words)
+        elif stop > top + 1:  # an operand has no bits past the frame's end
+            bitmaps.fill(path, 0, words, -1)
+        counts[top] = count
+        node = top + 1 if count else stop
 
-        era, used, level, node = era + 1, 0, 0, top + 1
+        era, used, level = era + 1, 0, 0
         scratch.path_end[0] = stop
         while node < stop:
             if is_set(cancelled):
@@ -138,20 +135,16 @@ def _count(
             while scratch.path_end[np.uint64(level)] <= node:
                 level -= 1
             item, end = np.uint32(tree.item[np.uint64(node)]), tree.end[np.uint64(node)]
-            source, at = covers.bitmaps, -1 if len(frame) else bitmap_at(covers, int(item))
+            source, at = covers.bitmaps, -1 if frame.stop else bitmap_at(covers, int(item))
             if at < 0:
-                if scratch.operand_era[item] != era:
+                if np.int64(scratch.drawn[item]) >> 32 != era:
                     if used + words > len(scratch.operands):
                         era, used = era + 1, 0
-                    scratch.operand_era[item], scratch.operand_at[item] = era, used
+                    scratch.drawn[item] = era << 32 | used
                     bitmaps.clear(scratch.operands, used, words)
-                    if len(frame):
-                        _redraw(covers, int(item), frame, scratch, used)
-                    else:
-                        for slot in covers.lists[list_span(covers, int(item))]:
-                            set_bit(scratch.operands, used, slot)
+                    _redraw(covers, int(item), frame, scratch.operands, used)
                     used += words
-                source, at = scratch.operands, scratch.operand_at[item]
+                source, at = scratch.operands, int(np.int64(np.uint32(scratch.drawn[item])))
 
             parent = level * words
             if end == node + 1:
@@ -163,5 +156,3 @@ def _count(
             count = intersect(path, level * words, path, parent, source, at, words)
             counts[np.uint64(node)] = count
             node = node + 1 if count else end
-        for slot in frame:
-            scratch.in_frame[slot >> 6] = 0

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cotally_server.arrays.bitmaps import lowest_bit
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.jit import brief_kernel, inline, is_set, kernel
 from cotally_server.arrays.rows import Rows
@@ -108,6 +109,22 @@ def _measure(batch: Batch) -> tuple[int, int, int, int]:
 
 
 @inline
+def _visit(stack: _Scratch, visit: int) -> tuple[int, int, int]:
+    at = np.uint64(visit)
+    return int(stack.itemset[at]), int(stack.position[at]), int(stack.slot[at])
+
+
+@inline
+def _itemset(batch: Batch, itemset: int) -> tuple[int, int, int]:
+    """Its `spare`, where its items start, and its size."""
+    start, stop = (
+        batch.itemsets.starts[np.uint64(itemset)],
+        batch.itemsets.starts[np.uint64(itemset + 1)],
+    )
+    return batch.spare[np.uint64(itemset)], start, stop - start
+
+
+@inline
 def _farthest(spare: int, size: int, position: int, slot: int) -> int:
     """The last position that a visit may skip to. `size` stands for leaving out all the rest."""
     if spare == EVERY_SUBSET:
@@ -124,26 +141,24 @@ def _slot_after(spare: int, size: int, position: int, slot: int, target: int) ->
 
 
 @inline
-def _add_power_set(batch: Batch, tree: QueryTree, node: int, visit: tuple[int, int, int]) -> int:
-    """Adds the descendants of a node that only one itemset reaches, as most deep nodes are."""
-    itemset, first, slot = visit
-    start = batch.itemsets.starts[itemset]
-    size = batch.itemsets.starts[itemset + 1] - start
-    slot |= (1 << size) - (1 << first)
-    last = first - 1
-    stop: int = node + (1 << (size - first))
-    for child in range(node + 1, stop):
-        if last == size - 1:  # a leaf: give it up, and the item before it in favour of the next
-            slot |= 1 << last
-            while slot >> last & 1:
-                last -= 1
-            slot |= 1 << last
-        last += 1
-        slot ^= 1 << last
-        tree.item[np.uint64(child)] = batch.itemsets.items[np.uint64(start + last)]
-        tree.end[np.uint64(child)] = child + (1 << (size - 1 - last))
-        tree.node_of_slot[np.uint64(batch.slots[itemset] + slot)] = child
-    return stop
+def _add_power_set(batch: Batch, tree: QueryTree, top: int, visit: tuple[int, int, int]) -> int:
+    """Adds the subtree that only one visit reaches, as most deep ones are. Returns its end.
+
+    Its nodes count in binary, with a bit for each item that is left, the last item lowest.
+    """
+    itemset, position, slot = visit
+    _, start, size = _itemset(batch, itemset)
+    slots = batch.slots[np.uint64(itemset)]
+    nodes: int = 1 << (size - position)
+    slot |= (1 << size) - (1 << position)
+    for number in range(nodes):
+        bit = lowest_bit(number | nodes)
+        node = np.uint64(top + number)
+        tree.item[node] = batch.itemsets.items[np.uint64(start + size - 1 - bit)]
+        tree.end[node] = top + number + (1 << bit)
+        slot ^= (1 << size) - (1 << (size - 1 - bit)) if number else 0
+        tree.node_of_slot[np.uint64(slots + slot)] = node
+    return top + nodes
 
 
 @kernel
@@ -153,8 +168,8 @@ def _build(batch: Batch, tree: QueryTree, stack: _Scratch, cancelled: BoolArray)
     That needs no hashing, and yields depth-first order.
     """
     starts, items = batch.itemsets
-    for item in items:
-        stack.cursor[item] = 0
+    for at in range(len(items)):
+        stack.cursor[np.uint32(items[at])] = 0
     for itemset in range(len(batch.spare)):
         stack.itemset[itemset], stack.position[itemset], stack.slot[itemset] = itemset, 0, 0
     stack.item[0], stack.depth[0], stack.first[0], stack.stop[0] = -1, 0, 0, len(batch.spare)
@@ -163,48 +178,51 @@ def _build(batch: Batch, tree: QueryTree, stack: _Scratch, cancelled: BoolArray)
         waiting -= 1
         depth, first, stop = stack.depth[waiting], stack.first[waiting], stack.stop[waiting]
         for level in range(depth, height):
-            tree.end[stack.path[level]] = nodes
+            tree.end[np.uint32(stack.path[level])] = nodes
         node = stack.path[depth] = nodes
         tree.item[node] = stack.item[waiting]
         nodes, height = nodes + 1, depth + 1
-        alone = stop - first == 1 and batch.spare[stack.itemset[first]] == EVERY_SUBSET
 
         oldest_child = waiting
         for visit in range(first, stop):
-            itemset, position, slot = stack.itemset[visit], stack.position[visit], stack.slot[visit]
-            spare, size = batch.spare[itemset], starts[itemset + 1] - starts[itemset]
+            itemset, position, slot = _visit(stack, visit)
+            spare, start, size = _itemset(batch, itemset)
             farthest = _farthest(spare, size, position, slot)
             if farthest == size:
                 own = _slot_after(spare, size, position, slot, size)
-                tree.node_of_slot[batch.slots[itemset] + own] = node
-            if alone:
-                nodes = _add_power_set(batch, tree, node, (itemset, position, slot))
-                continue
+                tree.node_of_slot[np.uint64(batch.slots[np.uint64(itemset)] + own)] = node
             for target in range(position, min(farthest + 1, size)):
-                item = items[starts[itemset] + target]
-                stack.item[waiting] = item
+                item = np.uint32(items[np.uint64(start + target)])
+                stack.item[np.uint64(waiting)] = item
                 waiting += stack.cursor[item] == 0
-                stack.cursor[item] += 1
+                # Twice its visits, and odd if one of them doesn't make a power set.
+                stack.cursor[item] = stack.cursor[item] + 2 | (spare != EVERY_SUBSET)
         if waiting == oldest_child:
             continue
 
-        used = stop
-        for child in range(oldest_child, waiting):
-            item = stack.item[child]
-            stack.depth[child], stack.first[child] = depth + 1, used
-            stack.cursor[item], used = used, used + stack.cursor[item]
-            stack.stop[child] = used
+        used, children, waiting = stop, waiting, oldest_child
+        for child in range(oldest_child, children):
+            item, kept = np.uint32(stack.item[np.uint64(child)]), np.uint64(waiting)
+            visits = stack.cursor[item]
+            stack.item[kept], stack.depth[kept], stack.first[kept] = item, depth + 1, used
+            stack.cursor[item] = used if visits > 2 else 0
+            used, waiting = used + visits // 2, waiting + (visits > 2)
         for visit in range(first, stop):
-            itemset, position, slot = stack.itemset[visit], stack.position[visit], stack.slot[visit]
-            spare, size = batch.spare[itemset], starts[itemset + 1] - starts[itemset]
+            itemset, position, slot = _visit(stack, visit)
+            spare, start, size = _itemset(batch, itemset)
             for target in range(position, min(_farthest(spare, size, position, slot) + 1, size)):
-                item = items[starts[itemset] + target]
-                at = stack.cursor[item]
-                stack.cursor[item] += 1
-                stack.itemset[at], stack.position[at] = itemset, target + 1
-                stack.slot[at] = _slot_after(spare, size, position, slot, target)
+                item = np.uint32(items[np.uint64(start + target)])
+                following = _slot_after(spare, size, position, slot, target)
+                to = np.uint32(stack.cursor[item])
+                if to:
+                    stack.cursor[item] += 1
+                    stack.itemset[to], stack.position[to] = itemset, target + 1
+                    stack.slot[to] = following
+                else:
+                    nodes = _add_power_set(batch, tree, nodes, (itemset, target + 1, following))
         for child in range(oldest_child, waiting):
-            stack.cursor[stack.item[child]] = 0
+            item = np.uint32(stack.item[np.uint64(child)])
+            stack.stop[np.uint64(child)], stack.cursor[item] = stack.cursor[item], 0
     for level in range(height):
         tree.end[stack.path[level]] = nodes
     return nodes
