@@ -85,7 +85,8 @@ def test_both_ways_of_counting_agree_with_the_definition(seed):
         shard.insert(Entries(Rows.of(rows), serials, serials))
         held |= zip(serials.tolist(), map(frozenset, rows), strict=True)
         gone = rng.sample(sorted(held), int(len(held) * rng.choice([0, 0.1, 0.6])))
-        shard.remove(np.array(gone, np.int64))
+        shard.remove(np.array(gone[::2], np.int64), more=True)
+        shard.remove(np.array(gone[1::2], np.int64))
         for each in gone:
             del held[each]
 

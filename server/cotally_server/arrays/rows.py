@@ -44,8 +44,12 @@ class Rows(NamedTuple):
         return self.starts[1:] - self.starts[:-1]
 
     @property
+    def shortest(self) -> int:
+        return _extremes(self.starts)[0]
+
+    @property
     def longest(self) -> int:
-        return int(self.sizes.max()) if self.n else 0
+        return _extremes(self.starts)[1]
 
     @property
     def nbytes(self) -> int:
@@ -146,6 +150,16 @@ def hash_row(rows: Rows, row: int) -> int:
     for at in range(rows.starts[row], rows.starts[row + 1]):
         value = value * 0x100000001B3 + rows.items[np.uint64(at)] + 1
     return mix(mix(value))
+
+
+@brief_kernel
+def _extremes(starts: Int64Array) -> tuple[int, int]:
+    """The least size and the greatest. With no rows, nothing is shorter or longer."""
+    shortest, longest = 2**62, 0
+    for row in range(len(starts) - 1):
+        size = starts[row + 1] - starts[row]
+        shortest, longest = min(shortest, size), max(longest, size)
+    return shortest, longest
 
 
 @kernel

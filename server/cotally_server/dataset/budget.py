@@ -2,13 +2,15 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from cotally_server.errors import NoSpaceError, OverloadedError
 from cotally_server.limits import MIB
 
 _ALWAYS_GRANTED = 4 * MIB  # so that a server that is full of data still answers small calls
+_TRIFLE = MIB // 16  # not worth the time to count
 _GROWTH_IN_DECODING = 8
+_FREELY = nullcontext()
 
 
 class Budget:
@@ -27,9 +29,20 @@ class Budget:
             if nbytes:
                 self._held[key] = nbytes
 
-    @contextmanager
-    def reserve(self, nbytes: int, *, to_keep: bool = False) -> Iterator[None]:
+    def reserve(self, nbytes: int, *, to_keep: bool = False) -> AbstractContextManager[None]:
         """Room for the length of a call. `to_keep` is for room that it will go on to hold."""
+        return self._reserved(nbytes, to_keep) if to_keep or nbytes > _TRIFLE else _FREELY
+
+    def admit(self, request_bytes: int) -> AbstractContextManager[None]:
+        """Requests in progress may take a quarter as much again as the budget.
+
+        They are counted apart, or a call would wait for the room that its own request takes.
+        """
+        nbytes = _GROWTH_IN_DECODING * request_bytes
+        return self._admitted(nbytes) if nbytes > _ALWAYS_GRANTED else _FREELY
+
+    @contextmanager
+    def _reserved(self, nbytes: int, to_keep: bool) -> Iterator[None]:
         with self._lock:
             if to_keep or nbytes > _ALWAYS_GRANTED:
                 self._check(nbytes)
@@ -43,24 +56,18 @@ class Budget:
                 self._promised -= nbytes * to_keep
 
     @contextmanager
-    def admit(self, request_bytes: int) -> Iterator[None]:
-        """Requests in progress may take a quarter as much again as the budget.
-
-        They are counted apart, or a call would wait for the room that its own request takes.
-        """
-        nbytes = _GROWTH_IN_DECODING * request_bytes
-        large = nbytes if nbytes > _ALWAYS_GRANTED else 0
+    def _admitted(self, nbytes: int) -> Iterator[None]:
         with self._lock:
-            if large and self._requests and self._requests + large > self.limit // 4:
+            if self._requests and self._requests + nbytes > self.limit // 4:
                 raise OverloadedError(
                     "Too many large requests are in progress (memory_budget). Try again."
                 )
-            self._requests += large
+            self._requests += nbytes
         try:
             yield
         finally:
             with self._lock:
-                self._requests -= large
+                self._requests -= nbytes
 
     def _check(self, nbytes: int) -> None:
         if self.held + self.reserved + nbytes <= self.limit:

@@ -29,7 +29,7 @@ from cotally_server.mining.verdicts import (
     productive_subsets,
 )
 from cotally_server.stats.corrections import Significance
-from cotally_server.trees.query_tree import Batch
+from cotally_server.trees.query_tree import Batch, subsets_of
 
 _POSITIONS_IN_A_MASK = 63
 _ITEMS_IN_A_SMALL_CALL, _SIZE_IN_A_SMALL_CALL = 128, 8
@@ -63,12 +63,10 @@ class Asked(NamedTuple):
         itemsets = listed.ordered_by(view.counts)
         nbytes = _BYTES_FOR_A_LISTED_ITEM * len(itemsets.items)
         if not query.counts_only:
-            sizes, longest = itemsets.sizes, listed.longest
-            if longest > limits.max_itemset_size:
-                limits.check(
-                    "max_itemset_size", longest if longest > _POSITIONS_IN_A_MASK else sizes.max()
-                )
-            limits.check("max_batch_subsets", subsets := int((1 << sizes).sum()))
+            if (longest := listed.longest) > limits.max_itemset_size:
+                size = longest if longest > _POSITIONS_IN_A_MASK else itemsets.longest
+                limits.check("max_itemset_size", size)
+            limits.check("max_batch_subsets", subsets := subsets_of(itemsets))
             nbytes += _BYTES_FOR_A_SUBSET * subsets
         return Asked(listed, itemsets, nbytes * (catalog.pool.size + 1))
 
@@ -85,8 +83,10 @@ class Asked(NamedTuple):
         self, evidence: Evidence, standard: Standard, catalog: Catalog, cancel: Cancel
     ) -> Table:
         table = judge(evidence, standard, cancel, catalog.threads.map)
-        sides = self.itemsets.parts(np.arange(self.listed.n), table["weakest_split"])
-        table["weakest_split"] = positions_of(sides, self.listed)
+        sides = table["weakest_split"]
+        table["weakest_split"] = positions_of(
+            self.itemsets, np.arange(len(sides)), sides, self.listed
+        )
         return table
 
 

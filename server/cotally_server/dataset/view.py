@@ -7,6 +7,7 @@ import numpy as np
 
 from cotally_server.arrays.bag import RowBag
 from cotally_server.arrays.cancel import Cancel
+from cotally_server.arrays.jit import brief_kernel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.texts import Texts
 from cotally_server.arrays.types import Int32Array
@@ -73,8 +74,8 @@ class View:
         counts, vocabulary = self.dataset.counts, self.dataset.vocabulary
         texts = names if isinstance(names, Texts) else Texts.of(names)
         ids = vocabulary.find(texts, self._limits)
-        missed = np.flatnonzero(_counts_of(ids, counts) == 0)
-        if len(missed):
+        if _look_up(ids, counts, found := np.empty_like(ids)):
+            missed = np.flatnonzero(found == 0)
             spellings = texts.take(missed)
             self._strangers = self._strangers or RowBag()
             earlier = self._strangers.rows.n
@@ -89,7 +90,8 @@ class View:
         return tuple(sorted(set(self.ids_of(names).tolist()))) if names else ()
 
     def counts_of(self, items: Int32Array) -> Int32Array:
-        return _counts_of(items, self.counts)
+        _look_up(items, self.counts, found := np.empty_like(items))
+        return found
 
     def name_keys(self, items: Int32Array) -> Int32Array:
         """The hashes of their names."""
@@ -100,7 +102,7 @@ class View:
 
     def rows_of(self, named: NamedRows) -> Rows:
         """The rows as they were listed, with ids."""
-        return Rows(named.rows.starts, self.ids_of(named.names)[named.rows.items])
+        return Rows(named.rows.starts, self.ids_of(named.names).take(named.rows.items))
 
     def census(self, required: tuple[int, ...] = ()) -> Census:
         """It stays true of this revision after the view is left."""
@@ -128,8 +130,15 @@ class View:
         return self._pool.ask_all(request, self.cancel)
 
 
-def _counts_of(ids: Int32Array, counts: Int32Array) -> Int32Array:
-    """0 for an id of -1, and for one past the end, such as that of a write not yet applied."""
-    if not len(counts):
-        return np.zeros_like(ids)
-    return counts.take(ids, mode="clip") * (ids.view(np.uint32) < len(counts))
+@brief_kernel
+def _look_up(ids: Int32Array, counts: Int32Array, out: Int32Array) -> bool:
+    """Sets out to counts[ids], and says whether that has a 0.
+
+    An id of -1 gets 0, and so does one past the end, such as that of a write not yet applied.
+    """
+    any_absent = False
+    for at in range(len(ids)):
+        item = np.uint32(ids[at])
+        out[at] = counts[item] if item < len(counts) else 0
+        any_absent |= out[at] == 0
+    return any_absent

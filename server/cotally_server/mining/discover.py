@@ -202,5 +202,5 @@ def _has_redundant_subset(evidence: Evidence) -> AnyArray:
     itemsets = evidence.itemsets
     owner = np.repeat(np.arange(itemsets.n), itemsets.sizes)
     position = np.arange(len(owner)) - itemsets.starts[owner]
-    masks = (1 << itemsets.sizes[owner]) - 1 - (1 << position)
+    masks = evidence.whole[owner] - (1 << position)
     return itemsets.sum(are_redundant(evidence, owner, masks)) > 0

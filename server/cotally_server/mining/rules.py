@@ -83,7 +83,7 @@ class FindRules:
         found = _divide(evidence, self.shape, owner, consequent, job.cancel.flag)
         job.cancel.check()
         owner, consequent = owner[:found], consequent[:found]
-        antecedent = (1 << itemsets.sizes[owner]) - 1 - consequent
+        antecedent = evidence.whole[owner] - consequent
         both = evidence.counts[owner].astype(np.int64)
         a, c = (
             evidence.vector[evidence.empty_slot[owner] - side].astype(np.int64)
@@ -156,7 +156,7 @@ def _divide(
     """Lists each rule as an itemset and the mask of its consequent, and returns how many."""
     itemsets, vector, found = evidence.itemsets, evidence.vector, 0
     for row, empty in enumerate(evidence.empty_slot):
-        whole = (1 << (itemsets.starts[row + 1] - itemsets.starts[row])) - 1
+        whole = evidence.whole[row]
         must = _mask_of(itemsets, row, shape.not_antecedent)
         must_not = _mask_of(itemsets, row, shape.not_consequent)
         consequent = 1

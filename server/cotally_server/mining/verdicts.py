@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cotally_server.arrays.bitmaps import lowest_bit
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.jit import brief_kernel, kernel
 from cotally_server.arrays.rows import Rows
@@ -35,12 +36,14 @@ class Evidence(NamedTuple):
     redundant: BoolArray
     vector: Int32Array
     empty_slot: Int64Array  # in `vector`, for each itemset whose subsets were all counted; else -1
+    whole: Int64Array  # for each of those, the mask of all its positions; else 0
 
     @staticmethod
     def of(batch: Batch, vector: Int32Array) -> "Evidence":
         n = batch.itemsets.n
         counts, redundant = np.empty(n, np.int32), np.empty(n, np.bool_)
-        evidence = Evidence(batch.itemsets, counts, redundant, vector, np.empty(n, np.int64))
+        empty_slot, whole = np.empty(n, np.int64), np.empty(n, np.int64)
+        evidence = Evidence(batch.itemsets, counts, redundant, vector, empty_slot, whole)
         _read_vector(batch, evidence)
         return evidence
 
@@ -78,14 +81,14 @@ def count_needed_subsets(itemsets: Rows, count: Counter) -> Evidence:
     batch = Batch.of(rest, spare)
     second = Evidence.of(batch, count(batch))
     first.redundant[unsettled], first.empty_slot[unsettled] = second.redundant, second.empty_slot
+    first.whole[unsettled] = second.whole
     return first._replace(vector=second.vector)
 
 
 def judge(evidence: Evidence, standard: Standard, cancel: Cancel, spread: Mapper = map) -> Table:
     """The verdict on each itemset. `weakest_split` is a mask over its positions."""
     itemsets = evidence.itemsets
-    masks = ((1 << itemsets.sizes) - 1) * (evidence.empty_slot >= 0)
-    subsets = Subsets(evidence.empty_slot, itemsets.starts[:-1], masks)
+    subsets = Subsets(evidence.empty_slot, itemsets.starts[:-1], evidence.whole)
     never = np.zeros(len(standard.log10_levels))
     strength = _test(evidence, subsets, standard, never, cancel, spread)
     return _verdicts(strength, itemsets.sizes, evidence.counts, evidence.redundant, standard)
@@ -129,8 +132,8 @@ def productive_subsets(
     owner, mask = owner[table["productive"]], mask[table["productive"]]
     table = table.take(table["productive"])
     table["items"] = evidence.itemsets.parts(owner, mask)
-    sides = evidence.itemsets.parts(owner, table["weakest_split"])
-    table["weakest_split"] = positions_of(sides, table["items"])
+    sides = table["weakest_split"]
+    table["weakest_split"] = positions_of(evidence.itemsets, owner, sides, table["items"])
     return table
 
 
@@ -141,10 +144,13 @@ def are_redundant(evidence: Evidence, owner: Int64Array, mask: Int64Array) -> Bo
     return redundant
 
 
-def positions_of(sides: Rows, listed: Rows) -> Int64Array:
-    """For each split, given by a side, the positions in `listed` on its first item's side."""
-    masks = np.empty(listed.n, np.int64)
-    _find_positions(sides, listed, masks)
+def positions_of(itemsets: Rows, owner: Int64Array, sides: Int64Array, listed: Rows) -> Int64Array:
+    """For each split, given by a side's mask, the positions in `listed` on its first item's side.
+
+    Split i is of itemsets[owner[i]], and listed[i] has the same items.
+    """
+    masks = np.empty(len(sides), np.int64)
+    _find_positions(itemsets, owner, sides, listed, masks)
     return masks
 
 
@@ -158,7 +164,7 @@ def _test(
 ) -> Strength:
     n, _, keys, negative = standard
     trial = Trial(LOG_FACTORIALS, evidence.vector, keys, n, negative, give_up)
-    strength = Strength.none(len(subsets.mask))
+    strength = Strength.empty(len(subsets.mask))
 
     def test(piece: slice) -> None:
         chosen = Subsets(*(column[piece] for column in subsets))
@@ -195,6 +201,7 @@ def _read_vector(batch: Batch, out: Evidence) -> None:
         first, slots = batch.slots[row], batch.slots[row + 1] - batch.slots[row]
         out.counts[row] = out.vector[first]
         out.empty_slot[row] = first + slots - 1 if spare == EVERY_SUBSET else -1
+        out.whole[row] = slots - 1 if spare == EVERY_SUBSET else 0
         slot, redundant = 1, False
         while slot < slots:
             redundant |= out.vector[first + slot] == out.counts[row]
@@ -224,11 +231,15 @@ def _find_redundant(
 
 
 @brief_kernel
-def _find_positions(sides: Rows, listed: Rows, masks: Int64Array) -> None:
-    for row in range(len(masks)):
+def _find_positions(
+    itemsets: Rows, owner: Int64Array, sides: Int64Array, listed: Rows, masks: Int64Array
+) -> None:
+    for row, side in enumerate(sides):
         first, size = listed.starts[row], listed.starts[row + 1] - listed.starts[row]
-        mask = 0
-        for item in sides.items[sides.starts[row] : sides.starts[row + 1]]:
+        mask, rest = 0, side
+        while rest:
+            item = itemsets.items[itemsets.starts[owner[row]] + lowest_bit(rest)]
+            rest &= rest - 1
             for position in range(size):
                 mask |= (1 << position) * (listed.items[np.uint64(first + position)] == item)
         masks[row] = mask if mask & 1 or not mask else mask ^ (2 ** (size - 1) - 1 << 1 | 1)

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from cotally_server.arrays.types import AnyArray
 from cotally_server.pool.runner import Process
 from cotally_server.pool.tuning import lower_thread_priority
 
@@ -94,13 +95,15 @@ def serve(
     threading.Thread(target=run, daemon=True).start()
 
 
+def _reduce_array(array: AnyArray) -> Any:
+    """numpy pickles a dtype in full, which for a small call takes longer than its counting."""
+    if array.ndim == 1 and array.flags.c_contiguous and array.dtype.kind in "biuf":
+        return np.frombuffer, (pickle.PickleBuffer(array.data), array.dtype.char)
+    return array.__reduce_ex__(5)
+
+
 class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        """numpy pickles a dtype in full, which for a small call takes longer than its counting."""
-        is_flat = type(value) is np.ndarray and value.ndim == 1 and value.flags.c_contiguous
-        if is_flat and value.dtype.kind in "biuf":
-            return np.frombuffer, (pickle.PickleBuffer(value), value.dtype.char)
-        return NotImplemented
+    dispatch_table = {np.ndarray: _reduce_array}  # noqa: RUF012
 
 
 def encode(value: object) -> Frames:

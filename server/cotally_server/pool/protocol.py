@@ -56,8 +56,7 @@ class Apply(Request[int]):
         else:
             shard = worker.shards[self.dataset]
         shard.insert(self.added, self.more)
-        if len(self.removed):
-            shard.remove(self.removed)
+        shard.remove(self.removed, self.more)
         if self.building and not self.more:
             worker.shards[self.dataset] = worker.unfinished_shards.pop(self.dataset)
         return shard.nbytes

@@ -147,7 +147,7 @@ def set_window(request: pb.SetWindowRequest, cancel: Cancel) -> writes.SetWindow
 
 def query(request: pb.QueryBatchRequest, limits: Limits) -> Query:
     itemsets = batch(request, request.itemsets, limits)
-    if not itemsets.rows.sizes.all():
+    if not itemsets.rows.shortest:
         position = itemsets.rows.sizes.argmin()
         raise InvalidArgumentError(f"An itemset needs an item, but the one at {position} is empty.")
     if request.subsets and (request.counts_only or request.negative):

@@ -28,9 +28,7 @@ class Trial(NamedTuple):
 class Subsets(NamedTuple):
     """The sets to test. Each is all or a part of one itemset."""
 
-    empty_slot: (
-        Int64Array  # that itemset's last slot; the positions in mask s are at empty_slot - s
-    )
+    empty_slot: Int64Array  # that itemset's last; the positions in mask s are at empty_slot - s
     first_item: Int64Array  # where its items start in `name_keys`
     mask: Int64Array
 
@@ -42,9 +40,8 @@ class Strength(NamedTuple):
     split: Int64Array  # one side of the weakest split, as a mask; 0 where there is none
 
     @staticmethod
-    def none(size: int) -> "Strength":
-        absent = np.full((2, size), np.nan)
-        return Strength(np.zeros(size), absent[0], absent[1], np.zeros(size, np.int64))
+    def empty(size: int) -> "Strength":
+        return Strength(np.empty(size), np.empty(size), np.empty(size), np.empty(size, np.int64))
 
 
 @inline
@@ -75,7 +72,7 @@ def _as_upper_tail(trial: Trial, a: int, b: int, both: int) -> tuple[int, int, i
 
 @kernel
 def weakest_splits(trial: Trial, subsets: Subsets, out: Strength, cancelled: BoolArray) -> None:
-    """Fills `out` for each set of two or more items; in the usual test, only for those that occur.
+    """Tests each set of two or more items; in the usual test, only those that occur.
 
     p rises with the count of either side (it falls, in the negative test). So the split with the
     most extreme product, which gives lift and leverage, is tested first, and nearly every other is
@@ -86,9 +83,8 @@ def weakest_splits(trial: Trial, subsets: Subsets, out: Strength, cancelled: Boo
     for row, mask in enumerate(subsets.mask):
         empty, first_item = subsets.empty_slot[row], subsets.first_item[row]
         both = int(np.int64(trial.counts[empty - mask]))
-        rest = mask & (
-            mask - 1
-        )  # the lowest item stays on the other side, so each split comes once
+        rest = mask & (mask - 1)  # the lowest item stays on one side, so each split comes once
+        out.log10_p[row], out.lift[row], out.leverage[row], out.split[row] = 0, np.nan, np.nan, 0
         if not rest or not (both or trial.negative) or is_set(cancelled):
             continue
 

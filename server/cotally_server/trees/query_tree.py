@@ -82,6 +82,15 @@ class _Scratch(NamedTuple):
 
 
 @brief_kernel
+def subsets_of(itemsets: Rows) -> int:
+    """How many they have in all."""
+    total = 0
+    for row in range(len(itemsets.starts) - 1):
+        total += 1 << (itemsets.starts[row + 1] - itemsets.starts[row])
+    return total
+
+
+@brief_kernel
 def _assign_slots(batch: Batch) -> None:
     batch.slots[0] = 0
     for index, spare in enumerate(batch.spare):
@@ -167,7 +176,7 @@ def _build(batch: Batch, tree: QueryTree, stack: _Scratch, cancelled: BoolArray)
 
     That needs no hashing, and yields depth-first order.
     """
-    starts, items = batch.itemsets
+    items = batch.itemsets.items
     for at in range(len(items)):
         stack.cursor[np.uint32(items[at])] = 0
     for itemset in range(len(batch.spare)):

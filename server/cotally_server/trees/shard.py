@@ -60,6 +60,7 @@ class Shard:
         self.index = CoverIndex(Rows.of([]))
         self._slots = self._live = 0
         self._alive = bitmaps.zeros(0)
+        self._leaving: list[Int32Array] = []  # the nodes of dead slots that the MEIT still counts
         # By slot.
         self._node = np.zeros(0, np.int32)
         self._serial = np.zeros(0, np.int64)
@@ -99,15 +100,23 @@ class Shard:
             rows = self.meit.rows(self._node[:stop]) if first else entries.rows
             self.index = CoverIndex(rows, _INDEX_SPARE)
 
-    def remove(self, serials: Int64Array) -> None:
-        """Removes the transactions with these distinct serials, all of which it must hold."""
-        slots = np.searchsorted(self._serial[: self._slots], serials)
-        remove_slots(self._alive, slots)
-        self._live -= len(slots)
+    def remove(self, serials: Int64Array, more: bool = False) -> None:
+        """Removes the transactions with these distinct serials, all of which it must hold.
+
+        With `more`, the MEIT waits for a later call, so that a large delete rebuilds it only once.
+        """
+        if len(serials):
+            slots = np.searchsorted(self._serial[: self._slots], serials)
+            remove_slots(self._alive, slots)
+            self._live -= len(slots)
+            self._leaving.append(self._node[slots])
+        if more or not self._leaving:
+            return
         if self._slots - self._live > self._live // 2 + _TOLERATED_DEAD_SLOTS:
             self._rebuild()
         else:
-            self.meit.delete(self._node[slots], np.ones(len(slots), np.int32))
+            nodes, self._leaving = np.concatenate(self._leaving), []
+            self.meit.delete(nodes, np.ones(len(nodes), np.int32))
 
     def select(self, rows: Rows, limits: Int64Array) -> Int64Array:
         """The serials of the first limits[i] transactions equal to each of these distinct rows."""
