@@ -86,9 +86,10 @@ class Dataset:
         `matching` counts only if this call makes the dataset, and is exact by default.
         """
         request = self._write(pb.InsertRequest, request_id, matching=matching)
+        listed_ids = None if ids is None else values.ids(ids)
         upload = uploads.Upload(
-            ItemLists.from_names(*values.flatten(rows)[:2]),
-            None if ids is None else values.ids(ids),
+            uploads.compact_if_large(values.flatten(rows), listed_ids),
+            listed_ids,
             None if times is None else values.microseconds(times),
         )
         return replies.receipt(Inserted, await uploads.send(self._transport, request, upload, None))
@@ -149,7 +150,7 @@ class Dataset:
         request = self._write(pb.DeleteRequest, request_id)
         if rows is not None:
             fill(request, limit=limit, all_occurrences=limit is None)
-            request.packed.CopyFrom(ItemLists.from_names(*values.flatten(rows)[:2]).pack())
+            request.packed.CopyFrom(uploads.compact_if_large(values.flatten(rows)).pack())
         elif limit not in (1, None):
             raise InvalidArgumentError("limit is for a delete by rows. Leave it out.")
         elif ids is not None:

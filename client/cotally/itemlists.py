@@ -111,6 +111,8 @@ class ItemLists:
     def _without_unused_names(self) -> Self:
         used = np.zeros(len(self.names), np.bool_)
         used[self.items] = True
+        if used.all():
+            return self
         codes = used.cumsum(dtype=np.int32) - 1
         return type(self)(self.names[used], codes.take(self.items), self.sizes)
 

@@ -16,6 +16,7 @@ from cotally.packed import pack_texts
 from cotally.transport import Transport
 from cotally.v1 import service_pb2 as pb
 from cotally.v1.columns_pb2 import PackedTransactions
+from cotally.values import FlatRows
 
 Progress = Callable[[int, int], object]
 
@@ -23,23 +24,33 @@ PART_BYTES = 8 * 2**20
 _STAGINGS = 3
 
 
+def compact_if_large(rows: FlatRows, ids: list[str] | None = None) -> FlatRows | ItemLists:
+    """To spell each name once takes Python longer than to send them all, if they fit one part."""
+    names = rows.packed_names
+    if names and len(names) + 12 * len(rows.sizes) + sum(map(len, ids or ())) <= PART_BYTES // 2:
+        return rows
+    return ItemLists.from_names(rows.names, rows.sizes)
+
+
 @dataclass(frozen=True)
 class Upload:
-    rows: ItemLists
+    rows: FlatRows | ItemLists  # flat ones fit one part
     ids: list[str] | None
     times: NDArray[np.int64] | None
 
     def __post_init__(self) -> None:
         for name, column in (("ids", self.ids), ("times", self.times)):
-            if column is not None and len(column) != len(self.rows):
+            if column is not None and len(column) != (n := len(self.rows.sizes)):
                 raise InvalidArgumentError(
-                    f"There are {len(self.rows)} rows but {len(column)} {name}. Give one for each "
-                    "row, with None where a row has none."
+                    f"There are {n} rows but {len(column)} {name}. Give one for each row, with "
+                    "None where a row has none."
                 )
 
     def bounds(self) -> list[int]:
         """Cuts the rows into parts, by a generous guess at their size on the wire."""
         rows = self.rows
+        if isinstance(rows, FlatRows):
+            return [0, len(rows.sizes)]
         name_bytes = np.fromiter(map(len, map(str.encode, rows.names)), np.int64, len(rows.names))
         # A part spells a name once. So a long name is charged in full to each occurrence, in case
         # it is rare, unless all the names together are small enough to go with every part.
@@ -53,12 +64,13 @@ class Upload:
 
     def pack(self, part: slice) -> PackedTransactions:
         return PackedTransactions(
-            rows=self.rows[part].pack(),
+            rows=(self.rows if isinstance(self.rows, FlatRows) else self.rows[part]).pack(),
             ids=b"" if self.ids is None else pack_texts(self.ids[part]),
             times=b"" if self.times is None else self.times[part].astype("<i8").tobytes(),
         )
 
     def digest(self, salt: str) -> str:
+        assert isinstance(self.rows, ItemLists)
         texts = pack_texts([salt, *self.rows.names, "", *(self.ids or ())])
         hashed = hashlib.sha256(texts)
         for array in (self.rows.items, self.rows.sizes, self.times):
@@ -69,7 +81,7 @@ class Upload:
 async def send(
     transport: Transport, request: pb.InsertRequest, upload: Upload, progress: Progress | None
 ) -> pb.InsertResponse:
-    total = len(upload.rows)
+    total = len(upload.rows.sizes)
     progress = progress or (lambda sent, total: None)
     parts = [slice(*pair) for pair in pairwise(upload.bounds())]
     if len(parts) <= 1:

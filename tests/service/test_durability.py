@@ -98,7 +98,7 @@ def test_a_backup_taken_during_writes_holds_one_revision(server, shop, new_serve
 @pytest.mark.parametrize(
     ("header", "message"),
     [
-        ({"application_id": int.from_bytes(b"cotl"), "user_version": 2}, "has format 2, but"),
+        ({"application_id": int.from_bytes(b"cotl"), "user_version": 99}, "has format 99, but"),
         ({}, "is not a cotally store"),
     ],
 )

@@ -96,7 +96,9 @@ def compact(indexes: Indexes, bound: int) -> tuple[NDArray[np.bool_], Indexes]:
 
 
 def _notes_on(names: list[str]) -> list[str]:
-    notes = []
+    notes: list[str] = []
+    if "".join(names).encode().isdigit():
+        return notes
     caseless = dict(
         zip(map(str.casefold, map(partial(normalize, "NFKC"), names)), names, strict=True)
     )

@@ -113,13 +113,13 @@ def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def _emit_prefetch(builder: Any, data: Any, at: Any) -> None:
+def emit_prefetch(builder: Any, data: Any, at: Any) -> None:
     address = builder.bitcast(builder.gep(data, [at]), cgutils.voidptr_t)
     read, keep, is_data = map(cgutils.int32_t, (0, 3, 1))
     call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, is_data)
 
 
-@instruction(_emit_prefetch)
+@instruction(emit_prefetch)
 def prefetch(array: Int32Array, at: int) -> None:
     """Starts to fetch array[at] from memory. Any index is safe."""
     raise NotImplementedError

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cotally_server.arrays import runs
 from cotally_server.arrays.jit import brief_kernel, inline, kernel
-from cotally_server.arrays.runs import copy_run, is_rising
 from cotally_server.arrays.types import AnyArray, Int32Array, Int64Array, offsets
+
+_MEDIUM_ROW = 4 * runs.LANES
 
 
 class Rows(NamedTuple):
@@ -97,11 +99,16 @@ class Rows(NamedTuple):
         """The rows as sorted sets of labels[item], without negative labels."""
         out = Rows(np.empty_like(self.starts), np.empty_like(self.items))
         _relabel(self, labels, out)
-        return Rows(out.starts, out.items[: out.starts[-1]])
+        return out.made_sets()
 
-    def sort_each(self) -> None:
-        """In place."""
-        _sort_each(self)
+    def made_sets(self) -> "Rows":
+        """Each row sorted, and without repeats. It works in place, so this one is used up."""
+        long_rows = np.empty(len(self.items) // _MEDIUM_ROW, np.int64)
+        if (left := _sort_short_rows(self, long_rows)) >= 0:
+            for row in long_rows[:left].tolist():
+                self.row(row).sort()
+            _drop_repeats(self)
+        return Rows(self.starts, self.items[: self.starts[-1]])
 
     def ordered_by(self, keys: Int32Array) -> "Rows":
         """The rows as sets, each in order of keys[item]. An item past the end has the key 0."""
@@ -172,7 +179,7 @@ def _hash_rows(rows: Rows, hashes: Int64Array) -> None:
 def _take(rows: Rows, indexes: Int64Array, out: Rows) -> None:
     for row, index in enumerate(indexes):
         at = out.starts[row]
-        copy_run(out.items, at, rows.items, rows.starts[index], out.starts[row + 1] - at)
+        runs.copy_run(out.items, at, rows.items, rows.starts[index], out.starts[row + 1] - at)
 
 
 @brief_kernel
@@ -188,8 +195,7 @@ def _take_parts(rows: Rows, indexes: Int64Array, masks: Int64Array, out: Rows) -
 
 @inline
 def _append_distinct(values: AnyArray, start: int, stop: int, out: Int32Array, used: int) -> int:
-    """Sorts values[start:stop], and appends the low half of each distinct one to out[:used]."""
-    sort(values, start, stop)
+    """Appends the low half of each distinct one of some sorted values to out[:used]."""
     previous = -1
     for at in range(start, stop):
         value = values[np.uint64(at)]
@@ -203,12 +209,11 @@ def _append_distinct(values: AnyArray, start: int, stop: int, out: Int32Array, u
 def _relabel(rows: Rows, labels: Int32Array, out: Rows) -> None:
     used = out.starts[0] = 0
     for row in range(len(rows.starts) - 1):
-        stop = used
         for at in range(rows.starts[row], rows.starts[row + 1]):
             label = labels[np.uint32(rows.items[np.uint64(at)])]
-            out.items[np.uint64(stop)] = label
-            stop += label >= 0
-        used = out.starts[row + 1] = _append_distinct(out.items, used, stop, out.items, used)
+            out.items[np.uint64(used)] = label
+            used += label >= 0
+        out.starts[row + 1] = used
 
 
 @brief_kernel
@@ -218,6 +223,7 @@ def _order(rows: Rows, keys: Int32Array, scratch: Int64Array, out: Rows) -> None
     used = out.starts[0] = 0
     for row in range(len(rows.starts) - 1):
         start, stop = rows.starts[row], rows.starts[row + 1]
+        sort(scratch, start, stop)
         used = out.starts[row + 1] = _append_distinct(scratch, start, stop, out.items, used)
 
 
@@ -237,7 +243,33 @@ def _add_counts(items: Int32Array, counts: Int32Array, sign: int) -> None:
 
 
 @kernel
-def _sort_each(rows: Rows) -> None:
+def _sort_short_rows(rows: Rows, long_rows: Int64Array) -> int:
+    """Lists the unsorted rows that it leaves. Returns how many, or -1 if all were sets already."""
+    were_sets, left = True, 0
     for row in range(len(rows.starts) - 1):
-        if not is_rising(rows.items, rows.starts[row], rows.starts[row + 1]):
-            sort(rows.items, rows.starts[row], rows.starts[row + 1])
+        start, size = rows.starts[row], rows.starts[row + 1] - rows.starts[row]
+        if runs.is_rising(rows.items, start, start + size):
+            continue
+        were_sets = False
+        if size <= runs.LANES:
+            runs.sort_short(rows.items, start, size)
+        elif size <= _MEDIUM_ROW:
+            runs.sort_medium(rows.items, start, size)
+        else:
+            long_rows[left] = row
+            left += 1
+    return -1 if were_sets else left
+
+
+@kernel
+def _drop_repeats(rows: Rows) -> None:
+    start = used = rows.starts[0]
+    for row in range(1, len(rows.starts)):
+        stop = rows.starts[row]
+        if runs.is_rising(rows.items, start, stop):
+            if used < start:
+                runs.copy_run(rows.items, used, rows.items, start, stop - start)
+            used += stop - start
+        else:
+            used = _append_distinct(rows.items, start, stop, rows.items, used)
+        start, rows.starts[row] = stop, used

@@ -4,7 +4,7 @@ A loop over a run of varying length ends in a mispredicted branch, which costs m
 run's work. A masked vector operation has no such branch, and touches nothing past the run.
 """
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -19,23 +19,27 @@ _INTEGER = cgutils.int32_t
 _VECTOR = ir.VectorType(_INTEGER, LANES)
 
 
-def _repeated(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_VECTOR(None), builder.trunc(value, _INTEGER), _INTEGER(0))
-    return builder.shuffle_vector(first, first, _VECTOR(None))
+def _repeated(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    zeros = ir.VectorType(_INTEGER, lanes)(None)
+    first = builder.insert_element(zeros, builder.trunc(value, _INTEGER), _INTEGER(0))
+    return builder.shuffle_vector(first, first, zeros)
 
 
-def _first_lanes(builder: Any, size: Any) -> Any:
-    return builder.icmp_signed("<", _VECTOR(list(range(LANES))), _repeated(builder, size))
+def _first_lanes(builder: Any, size: Any, lanes: int = LANES) -> Any:
+    sizes = _repeated(builder, size, lanes)
+    return builder.icmp_signed("<", sizes.type(list(range(lanes))), sizes)
 
 
 def _load(builder: Any, data: Any, at: Any, mask: Any, other: int = 0) -> Any:
-    arguments = builder.gep(data, [at]), _INTEGER(4), mask, _VECTOR([other] * LANES)
-    return call_llvm(builder, f"llvm.masked.load.v{LANES}i32.p0", _VECTOR, *arguments)
+    lanes = mask.type.count
+    others = ir.VectorType(_INTEGER, lanes)([other] * lanes)
+    arguments = builder.gep(data, [at]), _INTEGER(4), mask, others
+    return call_llvm(builder, f"llvm.masked.load.v{lanes}i32.p0", others.type, *arguments)
 
 
 def _store(builder: Any, values: Any, data: Any, at: Any, mask: Any) -> None:
     arguments = values, builder.gep(data, [at]), _INTEGER(4), mask
-    call_llvm(builder, f"llvm.masked.store.v{LANES}i32.p0", ir.VoidType(), *arguments)
+    call_llvm(builder, f"llvm.masked.store.v{mask.type.count}i32.p0", ir.VoidType(), *arguments)
 
 
 def _emit_copy(builder: Any, out: Any, at: Any, source: Any, start: Any, size: Any) -> None:
@@ -101,6 +105,35 @@ def look_up(bitmaps: UInt64Array, at: int, values: Int32Array, start: int, size:
 @instruction(_emit_matches)
 def matches(values: Int32Array, start: int, size: int, other: int, other_size: int) -> int:
     """A mask of those among a run's first 16 values that are among another's first 16."""
+    raise NotImplementedError
+
+
+def _emit_sort(builder: Any, values: Any, start: Any, size: Any, lanes: int) -> None:
+    """Batcher's bitonic network. In each step, lane n meets lane n ^ flip."""
+    mask = _first_lanes(builder, size, lanes)
+    vector = _load(builder, values, start, mask, other=2**31 - 1)
+    kind = vector.type
+    for level in range(lanes.bit_length() - 1):
+        for flip in [(2 << level) - 1, *(1 << bit for bit in reversed(range(level)))]:
+            met = builder.shuffle_vector(vector, vector, kind([n ^ flip for n in range(lanes)]))
+            low, high = (
+                call_llvm(builder, f"llvm.{name}.v{lanes}i32", kind, vector, met)
+                for name in ("smin", "smax")
+            )
+            choice = [n + lanes * (n > n ^ flip) for n in range(lanes)]
+            vector = builder.shuffle_vector(low, high, kind(choice))
+    _store(builder, vector, values, start, mask)
+
+
+@instruction(partial(_emit_sort, lanes=LANES))
+def sort_short(values: Int32Array, start: int, size: int) -> None:
+    """For at most 16 values."""
+    raise NotImplementedError
+
+
+@instruction(partial(_emit_sort, lanes=4 * LANES))
+def sort_medium(values: Int32Array, start: int, size: int) -> None:
+    """For at most 64."""
     raise NotImplementedError
 
 

@@ -177,9 +177,9 @@ def _as_one_string(names: Texts) -> str:
 
 
 def _trimmed(names: str) -> Texts:
-    trimmed = Texts(
-        "\udcff".join(map(str.strip, names.split("\udcff"))).encode(errors="surrogateescape")
-    )
+    if names.split(maxsplit=1) != [names]:  # some name has a space
+        names = "\udcff".join(map(str.strip, names.split("\udcff")))
+    trimmed = Texts(names.encode(errors="surrogateescape"))
     if not trimmed.lengths.all():
         raise empty_item()
     return trimmed

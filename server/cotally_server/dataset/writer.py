@@ -64,11 +64,11 @@ class Writer:
                 if not self._resources.pool.whole.is_set():
                     self._rebuild()
                 self._commit([job for job in jobs if job])
-                if None in jobs:
-                    return
-                if time.monotonic() > next_round:
+                if time.monotonic() > next_round or None in jobs:
                     self._keep_house()
                     next_round = time.monotonic() + _SECONDS_BETWEEN_ROUNDS
+                if None in jobs:
+                    return
         except BaseException:
             # The store is right and the memory may not be, so only a restart is safe.
             log.critical("the writer failed", exc_info=True)
@@ -114,10 +114,12 @@ class Writer:
 
     def _keep_house(self) -> None:
         store, datasets = self._resources.store, list(self._datasets.values())
+        with contextlib.suppress(NoSpaceError, sqlite3.OperationalError):  # the next round will do
+            store.purge()
         if aging := [dataset.head.name for dataset in datasets if dataset.head.max_age]:
             Commit(self._datasets, self._resources).run([Expire(dataset=name) for name in aging])
         unsaved = [dataset for dataset in datasets if dataset.vocabulary.has_unsaved_pages]
-        with contextlib.suppress(NoSpaceError, sqlite3.OperationalError):  # the next round will do
+        with contextlib.suppress(NoSpaceError, sqlite3.OperationalError):
             with store.transaction():
                 store.forget_replies(now() - REQUEST_ID_SECONDS * 10**6)
                 for dataset in unsaved:

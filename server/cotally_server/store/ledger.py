@@ -2,18 +2,20 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
 from cotally_server.arrays.texts import TERMINATOR
-from cotally_server.arrays.types import Int64Array
+from cotally_server.arrays.types import BoolArray, Int64Array
 from cotally_server.store.records import SERIALS_IN_A_BLOCK, Block, Records, decode, encode
 
 NAMES_IN_A_PAGE = 64
 
 _BLOCKS_IN_A_PIECE = 2048
+_FEW_BLOCKS, _FEW_IN_A_BLOCK = 8, 8
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
 
@@ -47,7 +49,7 @@ class Ledger:
         )
 
     def drop(self) -> None:
-        for table in ("blocks", "names", "ids", "loads"):
+        for table in ("blocks", "names", "ids", "loads", "removals"):
             self._sql.execute(f"DELETE FROM {table} WHERE dataset = ?", (self.key,))
         self._sql.execute("DELETE FROM datasets WHERE key = ?", (self.key,))
 
@@ -76,26 +78,40 @@ class Ledger:
             self._sql.executemany("INSERT INTO ids VALUES (?, ?, ?)", rows)
 
     def remove(self, serials: Int64Array) -> Iterator[Records]:
-        """Removes transactions, and yields them in pieces, by serial."""
-        for records, chosen in self._blocks_with(serials):
-            removed, blocks = records.take(chosen), encode(records.take(~chosen))
-            emptied = set((removed.serials // SERIALS_IN_A_BLOCK).tolist())
-            emptied.difference_update(block.number for block in blocks)
-            self._save_blocks(blocks)
-            self._delete("blocks", "number", list(emptied))
+        """Removes transactions, and yields them in pieces, by serial.
+
+        If they are spread thinly, they are only listed as removed, and `purge` rewrites the blocks.
+        """
+        serials = np.sort(serials)
+        numbers = _blocks_of(serials)
+        is_thin = len(numbers) > max(len(serials) // _FEW_IN_A_BLOCK, _FEW_BLOCKS)
+        for some, records in self._read(numbers):
+            chosen = _are_among(records.serials, serials)
+            if not is_thin:
+                self._rewrite(some, records.take(~chosen))
+            removed = records.take(chosen)
             self._delete("ids", "serial", removed.serials[removed.has_id].tolist())
             yield removed
+        if is_thin:
+            row = self.key, serials.astype("<i8").tobytes()
+            self._sql.execute("INSERT INTO removals VALUES (?, ?)", row)
+
+    def purge(self) -> None:
+        """Takes the transactions that are listed as removed out of their blocks."""
+        for numbers, records in self._read(_blocks_of(self._removals())):
+            self._rewrite(numbers, records)
+        self._sql.execute("DELETE FROM removals WHERE dataset = ?", (self.key,))
 
     def fetch(self, serials: Int64Array) -> Records:
         """These transactions, by serial."""
+        serials = np.sort(serials)
+        pieces = (records for _, records in self._read(_blocks_of(serials)))
         return Records.concatenate(
-            [each.take(chosen) for each, chosen in self._blocks_with(serials)]
+            [each.take(_are_among(each.serials, serials)) for each in pieces]
         )
 
     def scan(self) -> Iterator[Records]:
-        cursor = self._select("number, data FROM blocks", "ORDER BY number")
-        while blocks := cursor.fetchmany(_BLOCKS_IN_A_PIECE):
-            yield decode(blocks)
+        return self._records("ORDER BY number")
 
     def serials_of(self, ids: Sequence[str]) -> dict[str, int]:
         found: dict[str, int] = {}
@@ -117,20 +133,17 @@ class Ledger:
         return earliest
 
     def before(self, time: int) -> Int64Array:
-        cursor = self._select("number, data FROM blocks", "AND oldest < ?", time)
-        found = [np.empty(0, np.int64)]
-        while blocks := cursor.fetchmany(_BLOCKS_IN_A_PIECE):
-            records = decode(blocks)
-            found.append(records.serials[records.times < time])
-        return np.concatenate(found)
+        found = (each.serials[each.times < time] for each in self._records("AND oldest < ?", time))
+        return np.concatenate([np.empty(0, np.int64), *found])
 
     def oldest(self, n: int) -> Int64Array:
         """The first n serials, by time and then by arrival."""
+        removals = self._removals()
         cursor = self._select("number, data, oldest FROM blocks", "ORDER BY oldest, number")
         times = serials = np.empty(0, np.int64)
         wanted = min(n // SERIALS_IN_A_BLOCK + 2, _BLOCKS_IN_A_PIECE)
         while blocks := cursor.fetchmany(wanted):
-            records = decode([block[:2] for block in blocks])
+            records = _without(removals, decode([block[:2] for block in blocks]))
             times, serials = np.append(times, records.times), np.append(serials, records.serials)
             wanted = min(2 * wanted, _BLOCKS_IN_A_PIECE)
             if len(serials) >= n:
@@ -163,21 +176,39 @@ class Ledger:
             self._sql.execute(f"DELETE FROM loads WHERE {condition}", (self.key, name))
 
     def _has_any(self, first: int, stop: int) -> bool:
-        condition = "AND number >= ? ORDER BY number LIMIT 2"
-        blocks = self._select("number, data FROM blocks", condition, first // SERIALS_IN_A_BLOCK)
-        serials = decode(blocks.fetchall()).serials
-        return bool(((serials >= first) & (serials < stop)).any())
+        numbers = first // SERIALS_IN_A_BLOCK, stop // SERIALS_IN_A_BLOCK
+        pieces = self._records("AND number BETWEEN ? AND ? ORDER BY number", *numbers, at_a_time=2)
+        with closing(pieces):
+            return any(((each.serials >= first) & (each.serials < stop)).any() for each in pieces)
 
-    def _blocks_with(self, serials: Int64Array) -> Iterator[tuple[Records, Int64Array]]:
-        """The blocks that hold these serials, in pieces, each with a mask of them."""
-        serials = np.sort(serials)
-        numbers = np.unique(serials // SERIALS_IN_A_BLOCK).tolist()
+    def _removals(self) -> Int64Array:
+        """The serials that are listed as removed, sorted."""
+        data = b"".join(data for (data,) in self._select("serials FROM removals", ""))
+        return np.sort(np.frombuffer(data, "<i8"))
+
+    def _records(
+        self, condition: str, *values: object, at_a_time: int = _BLOCKS_IN_A_PIECE
+    ) -> Generator[Records, None, None]:
+        removals = self._removals()
+        with closing(self._select("number, data FROM blocks", condition, *values)) as cursor:
+            while blocks := cursor.fetchmany(at_a_time):
+                yield _without(removals, decode(blocks))
+
+    def _read(self, numbers: list[int]) -> Iterator[tuple[list[int], Records]]:
+        """Some blocks at a time, with no cursor left open, so that they can be rewritten."""
+        removals = self._removals()
         for first in range(0, len(numbers), _BLOCKS_IN_A_PIECE):
-            listed = json.dumps(numbers[first : first + _BLOCKS_IN_A_PIECE])
-            condition = f"AND number {_LISTED} ORDER BY number"
-            records = decode(self._select("number, data FROM blocks", condition, listed).fetchall())
-            nearest = serials.take(np.searchsorted(serials, records.serials), mode="clip")
-            yield records, nearest == records.serials
+            some, condition = numbers[first : first + _BLOCKS_IN_A_PIECE], f"AND number {_LISTED}"
+            found = self._select(
+                "number, data FROM blocks", f"{condition} ORDER BY number", json.dumps(some)
+            )
+            yield some, _without(removals, decode(found.fetchall()))
+
+    def _rewrite(self, numbers: list[int], records: Records) -> None:
+        """Leaves these blocks with just these records."""
+        blocks = encode(records)
+        self._save_blocks(blocks)
+        self._delete("blocks", "number", list({*numbers} - {block.number for block in blocks}))
 
     def _save_blocks(self, blocks: Iterable[Block]) -> None:
         self._sql.executemany(
@@ -193,3 +224,21 @@ class Ledger:
         if values:
             query = f"DELETE FROM {table} WHERE dataset = ? AND {column} {_LISTED}"
             self._sql.execute(query, (self.key, json.dumps(values)))
+
+
+def _blocks_of(serials: Int64Array) -> list[int]:
+    """For sorted serials."""
+    numbers = serials // SERIALS_IN_A_BLOCK
+    distinct: list[int] = numbers[np.diff(numbers, prepend=-1) > 0].tolist()
+    return distinct
+
+
+def _are_among(serials: Int64Array, sorted_serials: Int64Array) -> BoolArray:
+    among: BoolArray = (
+        sorted_serials.take(sorted_serials.searchsorted(serials), mode="clip") == serials
+    )
+    return among
+
+
+def _without(removals: Int64Array, records: Records) -> Records:
+    return records.take(~_are_among(records.serials, removals)) if len(removals) else records

@@ -48,6 +48,8 @@ class Records(NamedTuple):
         return len(self.serials)
 
     def take(self, chosen: AnyArray | slice) -> "Records":
+        if not isinstance(chosen, slice) and chosen.dtype == np.bool_:
+            chosen = np.flatnonzero(chosen)  # once, for all the columns
         columns = self.serials[chosen], self.times[chosen], self.has_id[chosen]
         return Records(self.rows.take(chosen), *columns)
 
@@ -87,6 +89,11 @@ def decode(blocks: Sequence[tuple[int, bytes]]) -> Records:
 
 @inline
 def _write_varint(data: ByteArray, at: int, value: int) -> int:
+    """`data` must have a byte to spare."""
+    if value < 2**14:  # one byte or two, with no branch to mispredict
+        more = int(value >= 128)
+        data[np.uint64(at)], data[np.uint64(at + 1)] = value & 127 | more << 7, value >> 7
+        return at + 1 + more
     while value >= 128:
         data[np.uint64(at)] = value & 127 | 128
         at, value = at + 1, value >> 7
@@ -97,6 +104,10 @@ def _write_varint(data: ByteArray, at: int, value: int) -> int:
 @inline
 def _read_varint(data: ByteArray, at: int, end: int) -> tuple[int, int]:
     """The value and where it ends, which is past `end` if it is cut short."""
+    if at + 1 < end:
+        low, high = np.int64(data[np.uint64(at)]), np.int64(data[np.uint64(at + 1)])
+        if not low & high & 128:  # likewise
+            return int(low & 127 | (high << 7) * (low >> 7)), int(at + 1 + (low >> 7))
     value = shift = 0
     while at < end and shift < 35:
         byte = int(np.int64(data[np.uint64(at)]))

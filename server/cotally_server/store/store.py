@@ -10,13 +10,11 @@ from pathlib import Path
 from cotally_server.errors import NoSpaceError, StartError
 from cotally_server.store.ledger import Head, Ledger
 
-FORMAT_VERSION = 1
 FILE_NAME = "cotally.sqlite"
 
 _APPLICATION_ID = int.from_bytes(b"cotl")
 _OUT_OF_SPACE = "SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"
-_SCHEMA = f"""
-BEGIN;
+_FIRST_SCHEMA = f"""
 CREATE TABLE datasets (
     key INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, uid TEXT NOT NULL, folded INTEGER NOT NULL,
     revision INTEGER NOT NULL, transactions INTEGER NOT NULL, next_serial INTEGER NOT NULL,
@@ -43,9 +41,11 @@ CREATE TABLE requests (
 );
 CREATE INDEX requests_by_time ON requests (time);
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
 """
+# Each takes a store from the format before it to the next.
+_STEPS = (_FIRST_SCHEMA, "CREATE TABLE removals (dataset INTEGER NOT NULL, serials BLOB NOT NULL);")
+
+FORMAT_VERSION = len(_STEPS)
 
 
 class Store:
@@ -128,6 +128,12 @@ class Store:
     def forget_replies(self, before: int) -> None:
         self._sql.execute("DELETE FROM requests WHERE time < ?", (before,))
 
+    def purge(self) -> None:
+        """Rewrites the blocks that still hold removed transactions."""
+        for (key,) in self._sql.execute("SELECT DISTINCT dataset FROM removals").fetchall():
+            with self.transaction():
+                Ledger(self._sql, key).purge()
+
     def shrink(self) -> None:
         """Gives the file's unused pages back to the disk, once they are half of it."""
         free, pages = (self._pragma(name) for name in ("freelist_count", "page_count"))
@@ -163,8 +169,10 @@ class Store:
             PRAGMA cache_size = -16384;
             """
         )
-        if not version:
-            self._sql.executescript(_SCHEMA)
+        if steps := "".join(_STEPS[version:]):
+            self._sql.executescript(
+                f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
+            )
 
 
 def disk_full() -> NoSpaceError:

@@ -7,11 +7,11 @@ import numpy as np
 from cotally_server.arrays import bitmaps
 from cotally_server.arrays.bitmaps import lowest_bit, overlap
 from cotally_server.arrays.cancel import Cancel
-from cotally_server.arrays.jit import inline, is_set, kernel
+from cotally_server.arrays.jit import inline, is_set, kernel, prefetch
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import BoolArray, FloatArray, Int32Array, UInt64Array, with_room
 from cotally_server.trees.cover_index import Covers, copy_cover, count_in
-from cotally_server.trees.meit import ROOT, Tree
+from cotally_server.trees.meit import ROOT, Tree, prefetch_node
 from cotally_server.trees.shard import Scope, Shard
 
 
@@ -34,6 +34,7 @@ class _Scratch(NamedTuple):
     cover: UInt64Array
     wider: UInt64Array
     tally: Int32Array  # by item; 0 between itemsets
+    climbing: Int32Array
 
 
 def find_companions(
@@ -43,8 +44,10 @@ def find_companions(
     index, slots = shard.index, shard.slots_in(scope)
     source = _Source(index.covers, index.commonest, shard.meit.tree, shard.nodes, slots)
     items, words = len(index.covers.size), len(slots)
-    block = bitmaps.zeros(2 * words)
-    scratch = _Scratch(block[:words], block[words:], np.zeros(items, np.int32))
+    block = bitmaps.empty(2 * words)
+    scratch = _Scratch(
+        block[:words], block[words:], np.zeros(items, np.int32), np.empty(256, np.int32)
+    )
     found = Rows(np.zeros(itemsets.n + 1, np.int64), np.empty(2 * items + 1, np.int32))
     done = 0
     while done < itemsets.n and not cancel:
@@ -54,21 +57,38 @@ def find_companions(
 
 
 @inline
-def _tally_rows(source: _Source, cover: UInt64Array, tally: Int32Array, seen: Int32Array) -> int:
-    """Tallies the items of a cover's rows, lists each once in `seen`, and returns how many."""
-    distinct = 0
-    for word in range(len(cover)):
-        bits = int(np.int64(cover[word]))
-        while bits:
-            node = source.node_of_slot[word * 64 + lowest_bit(bits)]
-            bits &= bits - 1
-            while node != ROOT:
-                record = source.meit.nodes[node]
-                for item in source.meit.labels[record["start"] : record["start"] + record["size"]]:
+def _tally_rows(source: _Source, cover: UInt64Array, scratch: _Scratch, seen: Int32Array) -> int:
+    """Tallies the items of a cover's rows, lists each once in `seen`, and returns how many.
+
+    Many rows climb to the root together, a level at a time, so that their cache misses overlap.
+    """
+    (nodes, labels, _, _), tally, climbing = source.meit, scratch.tally, scratch.climbing
+    distinct = word = 0
+    while word < len(cover):
+        waiting = 0
+        while word < len(cover) and waiting + 64 <= len(climbing):
+            bits = int(np.int64(cover[word]))
+            while bits:
+                climbing[waiting] = word * 64 + lowest_bit(bits)
+                bits, waiting = bits & (bits - 1), waiting + 1
+            word += 1
+        for at in range(waiting):
+            climbing[at] = source.node_of_slot[climbing[at]]
+            prefetch_node(nodes, climbing[at])
+        while waiting:
+            for node in climbing[:waiting]:
+                prefetch(labels, nodes[node]["start"])
+                prefetch_node(nodes, nodes[node]["parent"])
+            level, waiting = waiting, 0
+            for node in climbing[:level]:
+                record = nodes[node]
+                for at in range(record["start"], record["start"] + record["size"]):
+                    item = np.uint32(labels[np.uint64(at)])
                     seen[np.uint64(distinct)] = item
-                    distinct += tally[np.uint32(item)] == 0
-                    tally[np.uint32(item)] += 1
-                node = record["parent"]
+                    distinct += tally[item] == 0
+                    tally[item] += 1
+                climbing[waiting] = record["parent"]
+                waiting += record["parent"] > ROOT
     return distinct
 
 
@@ -107,7 +127,7 @@ def _find(
                 used += count_in(covers, item, cover) >= least
         else:
             seen = found.items[used:]
-            for item in seen[: _tally_rows(source, cover, scratch.tally, seen)]:
+            for item in seen[: _tally_rows(source, cover, scratch, seen)]:
                 found.items[used] = item
                 used += scratch.tally[item] >= least
                 scratch.tally[item] = 0

@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cotally_server.arrays.jit import inline, kernel, prefetch
+from cotally_server.arrays.jit import emit_prefetch, inline, instruction, kernel, prefetch
 from cotally_server.arrays.rows import Rows, mix
 from cotally_server.arrays.runs import copy_run
 from cotally_server.arrays.types import Int32Array, Int64Array, resized, with_room
@@ -117,6 +117,11 @@ def read_rows(tree: Tree, ends: Int32Array, most_items: int) -> Rows:
     out = Rows(np.empty(len(ends) + 1, np.int64), np.empty(most_items, np.int32))
     _read_rows(tree, ends, out)
     return Rows(out.starts - out.starts[0], out.items[out.starts[0] :])
+
+
+@instruction(emit_prefetch)
+def prefetch_node(nodes: NodeArray, node: int) -> None:
+    raise NotImplementedError
 
 
 @inline

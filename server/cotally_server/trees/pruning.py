@@ -36,9 +36,7 @@ class PrunedTree(NamedTuple):
     def rows(self) -> tuple[Rows, Int32Array]:
         """Each sorted, with its weight."""
         ends = np.flatnonzero(self.weights != 0).astype(np.int32)
-        rows = read_rows(self.tree, ends, self.most_items)
-        rows.sort_each()
-        return rows, self.weights.take(ends)
+        return read_rows(self.tree, ends, self.most_items).made_sets(), self.weights.take(ends)
 
 
 @kernel
