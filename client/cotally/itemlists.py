@@ -1,6 +1,6 @@
 """Many lists of item names as flat arrays, so that no operation loops over rows in Python."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count
@@ -32,7 +32,8 @@ class ItemLists:
 
     @classmethod
     def unpack(cls, message: PackedRows) -> Self:
-        names, items = _intern(unpack_texts(message.names))
+        """Its names are sorted."""
+        names, items = _intern(unpack_texts(message.names), sorted)
         sizes = unpack_integers(message.sizes).astype(np.int64)
         if message.HasField("items"):
             items = items.take(unpack_integers(message.items))
@@ -49,12 +50,15 @@ class ItemLists:
 
     @classmethod
     def concatenate(cls, parts: Sequence["ItemLists"]) -> Self:
+        sizes = np.concatenate([part.sizes for part in parts])
+        if all(np.array_equal(part.names, parts[0].names) for part in parts[1:]):
+            return cls(parts[0].names, np.concatenate([part.items for part in parts]), sizes)
         # A part that was cut from a larger whole may have far more names than it uses.
         parts = [p._without_unused_names() if len(p.names) > len(p.items) else p for p in parts]
         names, codes = _intern(list(chain.from_iterable(part.names for part in parts)))
         recodings = np.split(codes, np.cumsum([len(part.names) for part in parts[:-1]], dtype=int))
         items = [recoding.take(part.items) for recoding, part in zip(recodings, parts, strict=True)]
-        return cls(names, np.concatenate(items), np.concatenate([part.sizes for part in parts]))
+        return cls(names, np.concatenate(items), sizes)
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -90,18 +94,18 @@ class ItemLists:
         return type(self)(self.names, self.items[places], sizes)
 
     def sorted_by_name(self) -> Self:
-        """Sorting the items themselves is several times quicker than sorting their places."""
-        order, bits = self.names.argsort(), len(self.names).bit_length()
-        kind: Any = np.uint32 if len(self) << bits < 2**32 else np.uint64
+        """For sorted `names`. Sorting the items is several times quicker than their places."""
+        bits = len(self.names).bit_length()
+        kind: Any = np.int32 if len(self) << bits < 2**31 else np.int64
         keys = (np.arange(len(self), dtype=kind) << bits).repeat(self.sizes)
-        keys |= order.argsort().astype(kind).take(self.items)
+        keys |= self.items
         keys.sort()
-        return type(self)(self.names[order], (keys & 2**bits - 1).astype(np.int32), self.sizes)
+        keys &= 2**bits - 1
+        return type(self)(self.names, keys.astype(np.int32, copy=False), self.sizes)
 
     def places_by_name(self) -> Integers:
-        """The places that sort each row."""
-        ranks = self.names.argsort().argsort()
-        return (self.row_of_item * len(self.names) + ranks[self.items]).argsort(kind="stable")
+        """The places that sort each row, likewise."""
+        return (self.row_of_item * len(self.names) + self.items).argsort(kind="stable")
 
     def places_without_repeats(self) -> Integers:
         """The places where each row first names an item."""
@@ -155,8 +159,10 @@ class Splits:
         return list(pairs)
 
 
-def _intern(names: Sequence[str]) -> tuple[Objects, Integers]:
-    codes = dict(zip(dict.fromkeys(names), count()))
+def _intern(
+    names: Sequence[str], order: Callable[[Iterable[str]], Iterable[str]] = iter
+) -> tuple[Objects, Integers]:
+    codes = dict(zip(order(dict.fromkeys(names)), count()))
     items = np.fromiter(map(codes.__getitem__, names), np.int32, len(names))
     return np.fromiter(codes, object, len(codes)), items
 
