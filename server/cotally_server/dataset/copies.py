@@ -115,7 +115,7 @@ class Copies:
 
     def opening(
         self, prepared: Preparation, search: str, cancel: Cancel
-    ) -> list[list[Request[object]]]:
+    ) -> dict[int, list[Request[object]]]:
         """For each worker, the requests that leave it with the whole copy, open as `search`.
 
         They go with its first share of the search. Once all have run, the caller sets `is_open`.
@@ -134,7 +134,7 @@ class Copies:
             merges = [Merge(copy.key, parts)] * workers
         ranks = prepared.ranking.labels(prepared.ids)[copy.items]
         request = Open(search, copy.key, ranks, prepared.ranking, keep=bool(prepared.live_key))
-        return [[merge, request] for merge in merges]
+        return {worker: [merge, request] for worker, merge in enumerate(merges)}
 
     def clear(self) -> None:
         with self._lock:

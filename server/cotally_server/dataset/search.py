@@ -1,7 +1,7 @@
 """Runs one search on all the workers, by handing out its anchors."""
 
 import time
-from collections.abc import Callable, Generator, Hashable, Sequence
+from collections.abc import Callable, Generator, Hashable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,7 +15,7 @@ from cotally_server.mining.database import Ranking
 from cotally_server.mining.leaderboard import Leaderboard
 from cotally_server.mining.task import Task
 from cotally_server.pool.pool import Call, answered, cancel_all
-from cotally_server.pool.protocol import After, Request, Results, Resume, Run, Share
+from cotally_server.pool.protocol import After, Results, Resume, Run, Share
 
 
 @dataclass
@@ -78,7 +78,9 @@ class OpenSearch:
 
     def once(self, task: Task, board: Leaderboard) -> Table:
         """On one worker, after a search."""
-        request = Run(self._key, task, [(Share(0, 0), self.ranking.anchors)], board)
+        request = Run(
+            self._key, task, [(Share(0, 0), self.ranking.anchors)], (board.k, board.table)
+        )
         ((_, table), *_), _ = self._pool.ask({0: request}, self._cancel)[0]
         assert table is not None
         return table
@@ -95,16 +97,21 @@ class OpenSearch:
         pool, prepared, cancel = self._pool, self._prepared, self._cancel
         if not prepared:
             return
-        openings: Sequence[Sequence[Request[object]]] = [()] * pool.size
-        if not prepared.is_open:
-            openings = self._copies.opening(prepared, self._key, cancel)
+        openings = {} if prepared.is_open else self._copies.opening(prepared, self._key, cancel)
         shares = Shares(anchors, self.ranking.counts, pool.size)
         calls: dict[Call[Results], _Turn] = {}
         held: list[_Turn] = []  # with more results, for which there is no room yet
         idle: list[int] = []
 
-        def begin(worker: int, given: list[Share], opening: Sequence[Request[object]] = ()) -> None:
-            run = Run(self._key, task, [(each, shares.anchors_of(each)) for each in given], board())
+        def begin(worker: int, given: list[Share], is_first: bool = False) -> None:
+            listed, best = [(each, shares.anchors_of(each)) for each in given], board()
+            run = Run(
+                self._key,
+                task if is_first else None,
+                listed,
+                (best.k, best.table) if best else None,
+            )
+            opening = openings.pop(worker, ())
             calls[pool.start(worker, After(opening, run, background=True))] = _Turn(worker, given)
 
         def take_reply(call: Call[Results]) -> None:
@@ -123,8 +130,7 @@ class OpenSearch:
 
         try:
             for worker, given in enumerate(shares.deal(one_each=board() is not None)):
-                begin(worker, given, openings[worker])
-            del openings  # their rows are with the workers now
+                begin(worker, given, is_first=True)
             while calls:
                 with cancel.calling(partial(cancel_all, calls)):
                     for call in answered(calls):

@@ -62,7 +62,9 @@ class InOrder:
         self._early: defaultdict[int, deque[Table | Share]] = defaultdict(deque)
         self._early_bytes = 0
         self._position = 0
-        self._ready: list[Table] = []
+        self._ready: deque[Table] = deque()
+        self._piece: list[Table] = []
+        self._piece_bytes = 0
 
     def put(self, share: Share, table: Table | None) -> None:
         self._early[share.start].append(share if table is None else table)
@@ -82,10 +84,14 @@ class InOrder:
 
     def pieces(self, last: bool = False) -> Iterator[Table]:
         """What is ready. Small tables are joined, since each message has its cost."""
-        tables, self._ready, size = self._ready, [], 0
-        for table in tables:
-            self._ready.append(table)
-            size += table.nbytes
-            if size >= _BYTES_IN_A_PIECE or (last and table is tables[-1]):
-                piece, self._ready, size = Table.concatenate(self._ready), [], 0
-                yield piece
+        while self._ready:
+            self._piece.append(table := self._ready.popleft())
+            self._piece_bytes += table.nbytes
+            if self._piece_bytes >= _BYTES_IN_A_PIECE:
+                yield self._take_piece()
+        if last and self._piece:
+            yield self._take_piece()
+
+    def _take_piece(self) -> Table:
+        piece, self._piece, self._piece_bytes = Table.concatenate(self._piece), [], 0
+        return piece

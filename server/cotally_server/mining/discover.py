@@ -92,28 +92,35 @@ def seed_score(
     return float(np.sort(scores)[-k]) if len(scores) >= k else -np.inf
 
 
-@dataclass(frozen=True)
+class _Floors:
+    """The floors of one search, which depend on an item only through its count."""
+
+    def __init__(self, goal: Goal, ranking: Ranking, smallest: int, largest: int) -> None:
+        commonest = np.maximum(ranking.counts, ranking.counts[: ranking.required].max(initial=0))
+        self._counts, column = np.unique(commonest, return_inverse=True)
+        self._goal, self._sizes, self._column = goal, (smallest, largest), column.astype(np.int32)
+        levels = np.minimum(goal.log10_levels, goal.log10_levels[smallest])
+        self._significant = least_significant_counts(goal.n, self._counts, levels[: largest + 1])
+
+    def search_above(self, score: float) -> Search:
+        scoring = self._goal.floors(self._counts, score).astype(np.int32)
+        floors = np.maximum(self._significant, scoring).reshape(-1)
+        return Search(int(Kind.GENERATORS), *self._sizes, floors, len(self._counts), self._column)
+
+
+@dataclass
 class FindProductive:
     goal: Goal
     min_size: int
     max_size: int
+    _floors: _Floors | None = None  # each worker makes them once
 
     def run(self, job: Assignment) -> Iterator[Table]:
         goal, ranking, board = self.goal, job.ranking, job.board
         assert board is not None
         count = partial(job.database.count, cancel=job.cancel)
-        commonest = np.maximum(ranking.counts, ranking.counts[: ranking.required].max(initial=0))
-        counts, column = np.unique(commonest, return_inverse=True)
-        smallest = max(self.min_size, 2)
-        levels = np.minimum(goal.log10_levels, goal.log10_levels[smallest])
-        significant = least_significant_counts(goal.n, counts, levels[: self.max_size + 1])
-
-        def search_above(score: float) -> Search:
-            floors = np.maximum(significant, goal.floors(counts, score).astype(np.int32))
-            layout = floors.reshape(-1), len(counts), column.astype(np.int32)
-            return Search(int(Kind.GENERATORS), smallest, self.max_size, *layout)
-
-        score = goal.least_score(board)
+        self._floors = self._floors or _Floors(goal, ranking, max(self.min_size, 2), self.max_size)
+        search_above, score = self._floors.search_above, goal.least_score(board)
         for table in job.grow(search_above(score), FIRST_BUFFER):
             itemsets = self._passing_last_split(table, ranking, score).ordered_by(ranking.counts)
             itemsets = self._passing_item_splits(itemsets, ranking, score, count)

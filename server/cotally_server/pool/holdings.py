@@ -14,6 +14,7 @@ from cotally_server.arrays.types import Int32Array
 from cotally_server.errors import UnavailableError
 from cotally_server.mining.database import Database
 from cotally_server.mining.growth import Growth
+from cotally_server.mining.task import Task
 from cotally_server.trees.pruning import PrunedTree
 from cotally_server.trees.shard import Shard
 
@@ -53,6 +54,7 @@ class Copy:
 @dataclass
 class OpenSearch:
     growth: Growth
+    task: Task | None = None
     cancel: Cancel = field(default_factory=Cancel)
     results: Iterator[Any] = field(default_factory=lambda: iter(()))
 

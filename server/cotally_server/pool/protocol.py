@@ -220,20 +220,25 @@ class Resume(Request[Results]):
 class Run(Resume):
     """Searches shares in turn. If they prove slow it leaves the rest, for idle workers to take."""
 
-    task: Task
+    task: Task | None  # None goes on with the last, and with what that has worked out
     shares: list[tuple[Share, Int32Array]]
-    board: Leaderboard | None
+    best: tuple[int, Table] | None  # a leaderboard's k and table
 
     def run(self, worker: Holdings, cancel: Cancel) -> Results:
         search = worker.searches[self.search]
-        search.results = self._results(search.growth, search.cancel)
+        task = search.task = self.task or search.task
+        assert task
+        search.results = self._results(task, search.growth, search.cancel)
         return super().run(worker, cancel)
 
-    def _results(self, growth: Growth, cancel: Cancel) -> Iterator[tuple[Share, Table | None]]:
+    def _results(
+        self, task: Task, growth: Growth, cancel: Cancel
+    ) -> Iterator[tuple[Share, Table | None]]:
+        board = self.best and Leaderboard(self.best[0], growth.ranking.name_order, self.best[1])
         stint = Stint(time.perf_counter() + _SECONDS_FOR_A_RUN)
         for share, anchors in self.shares:
-            job = Assignment(growth, anchors, self.board, cancel, stint)
-            for table in self.task.run(job):
+            job = Assignment(growth, anchors, board, cancel, stint)
+            for table in task.run(job):
                 yield share, table
             yield Share(share.start, share.stop - stint.unopened), None
             if stint.is_over:
