@@ -1,4 +1,4 @@
-"""Tables as CSV, JSON Lines or SPMF's text, a column at a time: Python sees each name only once."""
+"""Tables as CSV, JSON Lines or SPMF's text, a column at a time."""
 
 import json
 import re
@@ -14,6 +14,9 @@ from cotally.report.wording import Row, printable
 
 # A cell that starts so is a formula. Some spreadsheets start a cell at a semicolon too.
 FORMULA = r"(^|;)(\s*[-=+@－＝＋＠])"
+# No format escapes anything in such a name, but for SPMF's underscores in place of spaces.
+_PLAIN = r"^[\pL\pN][\pL\pN _./:&()-]*$"
+_JSON = json.JSONEncoder(ensure_ascii=False)
 _SPMF_TAGS = {
     "count": "SUP",
     "confidence": "CONF",
@@ -64,17 +67,17 @@ def json_objects(table: pa.Table) -> pa.Array:
 
 def _json_values(column: pa.Array) -> pa.Array:
     def string(text: str) -> str:
-        return printable(json.dumps(text, ensure_ascii=False))
+        return printable(_JSON.encode(text)[1:-1])
 
     if pa.types.is_struct(column.type):
         left, right = map(_json_values, column.flatten())
         return _concat("[", left, ", ", right, "]")
     if pa.types.is_large_list(column.type):
-        return _concat("[", _lists(column, string, ", "), "]")
+        return _concat("[", _lists(column, string, ", ", '"'), "]")
     if pa.types.is_timestamp(column.type):
         return _concat('"', _times(column), '"')
     if _is_text(column):
-        return _spelled(column, string)
+        return _spelled(column, string, '"')
     texts = column.cast(pa.large_string())
     if pa.types.is_floating(column.type):
         # A reader that infers types would take a column that starts with 0 and 1 for integers.
@@ -108,16 +111,18 @@ def _spmf_lines(table: pa.Table) -> pa.Array:
         # SPMF splits at spaces, the arrow and #, and skips a line that starts with % or @.
         return re.sub(r"[\s#]|^[%@]|(?<===)>", "_", printable(name))
 
+    def words(name: str) -> pa.Array:
+        column = columns[name]
+        names = _spelled(column, item) if _is_text(column) else _lists(column, item, "\n")
+        return pc.replace_substring(pc.replace_substring(names, " ", "_"), "\n", " ")
+
     columns = _columns(table)
     if "items" in columns:
-        body = _lists(columns["items"], item, " ")
+        body = words("items")
     elif "antecedent" in columns:
-        sides = [_lists(columns[side], item, " ") for side in ("antecedent", "consequent")]
-        body = _concat(sides[0], " ==> ", sides[1])
+        body = _concat(words("antecedent"), " ==> ", words("consequent"))
     else:
-        body = _concat(
-            _lists(columns["because"], item, " "), " ==> ", _spelled(columns["item"], item)
-        )
+        body = _concat(words("because"), " ==> ", words("item"))
     measures = [
         _concat(f" #{tag}: ", columns[name].cast(pa.large_string())).fill_null("")
         for name, tag in _SPMF_TAGS.items()
@@ -134,14 +139,19 @@ def _is_text(column: pa.Array) -> bool:
     return column.type in (pa.string(), pa.large_string())
 
 
-def _spelled(texts: pa.Array, spell: Callable[[str], str]) -> pa.Array:
+def _spelled(texts: pa.Array, spell: Callable[[str], str], quote: str = "") -> pa.Array:
+    """Python sees each distinct name once, and only if it may need escapes."""
     coded = texts.dictionary_encode()
-    spellings = pa.array(map(spell, coded.dictionary.to_pylist()), pa.large_string())
-    return spellings.take(coded.indices)
+    names = coded.dictionary.cast(pa.large_string())
+    odd = pc.invert(pc.match_substring_regex(names, _PLAIN))
+    escaped = pa.array(map(spell, names.filter(odd).to_pylist()), pa.large_string())
+    return _concat(quote, pc.replace_with_mask(names, odd, escaped), quote).take(coded.indices)
 
 
-def _lists(lists: pa.Array, spell: Callable[[str], str], separator: str) -> pa.Array:
-    names = _spelled(lists.values, spell)
+def _lists(
+    lists: pa.Array, spell: Callable[[str], str], separator: str, quote: str = ""
+) -> pa.Array:
+    names = _spelled(lists.values, spell, quote)
     spelled = pa.LargeListArray.from_arrays(lists.offsets, names, mask=lists.is_null())
     return pc.binary_join(spelled, _text(separator))
 
