@@ -23,10 +23,16 @@ def _planted(rng, items):
     return items
 
 
-def retail_like(n, seed=0, distinct=16_000):
+def retail_like(n, seed=0, distinct=16_000, shift=0):
     rng = np.random.default_rng(seed)
     sizes = rng.geometric(1 / 11, n)
-    return _baskets(_planted(rng, _zipf(rng, distinct, sizes.sum())), sizes)
+    items = _planted(rng, _zipf(rng, distinct, sizes.sum()))
+    return _baskets((items + shift) % distinct, sizes)
+
+
+def drifting(n):
+    """Fifty loads that turn a window of n over five times, with other items popular each time."""
+    return [retail_like(n // 10, seed, shift=seed // 10 * 3000) for seed in range(50)]
 
 
 def many_items(n, seed=0):

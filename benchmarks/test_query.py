@@ -6,6 +6,7 @@ from functools import cache
 
 import pytest
 
+from benchmarks import generated
 from benchmarks.peers.itemset_tree import ItemsetTree
 from benchmarks.peers.roaring import RoaringIndex
 from benchmarks.timing import timed
@@ -92,3 +93,29 @@ def test_two_workers_on_mining(race, public, one_worker, name, support, kind):
     (_, two), (_, one) = public(name), public(name, one_worker)
     peers = {"one worker": lambda: len(one.mine(min_support=support, kind=kind))}
     race(lambda: two.mine(min_support=support, kind=kind), peers, target=1.7, answer=len)
+
+
+@pytest.fixture(scope="module")
+def two_million_rows(client, one_worker):
+    baskets, datasets = (
+        generated.retail_like(2_000_000),
+        [c.dataset("large") for c in (client, one_worker)],
+    )
+    for dataset in datasets:
+        dataset.load(baskets)
+    yield generated.as_lists(baskets, 20_000), *datasets
+    for dataset in datasets:
+        dataset.drop()
+
+
+@pytest.mark.parametrize("work", ["query", "mine", "closed"])
+def test_two_workers_on_two_million_rows(race, two_million_rows, work):
+    rows, two, one = two_million_rows
+    asked = draw(rows, (8, 10), "baskets")
+    call = {
+        "query": lambda dataset: dataset.query(asked),
+        "mine": lambda dataset: dataset.mine(min_support=0.001),
+        "closed": lambda dataset: dataset.mine(min_support=0.001, kind="closed"),
+    }[work]
+    peers = {"one worker": lambda: counts_of(call(one))}
+    race(lambda: call(two), peers, target=1.7, answer=counts_of, paired=True)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import uuid
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
@@ -13,12 +14,15 @@ from benchmarks.timing import timed
 from cotally.v1 import service_pb2 as pb
 from tests.service.servers import TOKEN
 
+# The loads that make a dataset, its smaller size, and a support to mine it at.
 SHAPES = {
-    "retail-like to 10M rows": (generated.retail_like, 1_000_000, {"min_support": 0.001}),
-    "to 1M items": (generated.many_items, 100_000, {"min_support": 0.0002}),
-    "rows of 2,000 items": (generated.long_rows, 200, {"min_support": 0.025}),
-    "200 distinct rows": (generated.repeated, 1_000_000, {"min_support": 0.001}),
+    "retail-like": (lambda n: [generated.retail_like(n)], 1_000_000, 0.001),
+    "many items": (lambda n: [generated.many_items(n)], 100_000, 0.0002),
+    "long rows": (lambda n: [generated.long_rows(n)], 200, 0.025),
+    "repeated": (lambda n: [generated.repeated(n)], 1_000_000, 0.001),
+    "churned": (generated.drifting, 100_000, 0.001),
 }
+METHODS = pb.DESCRIPTOR.services_by_name["CotallyService"].methods_by_name
 
 
 def cli(server, *arguments):
@@ -27,78 +31,93 @@ def cli(server, *arguments):
     subprocess.run(command, env=variables, stdout=subprocess.DEVNULL, check=True)
 
 
-def calls(server, shop, baskets, thresholds):
+def plain(server, name, method, **fields):
+    reply = server.call(method, getattr(pb, f"{method}Request")(dataset=name, **fields))
+    return sum(1 for _ in reply) if METHODS[method].server_streaming else reply
+
+
+def calls(server, shop, loads, n, support):
     """By name, in the order that they are made."""
-    rows = generated.as_lists(baskets, 5000)
-    asked = [rows[n % len(rows)][n % 3 :][:6] or rows[0][:1] for n in range(5000)]
-    name, plain_itemsets = shop.name, [{"items": itemset} for itemset in asked]
-    options = ["--dataset", name, "--min-support", thresholds["min_support"], "--format", "jsonl"]
+    rows, thresholds = generated.as_lists(loads[-1], 5000), {"min_support": support}
+    asked = [rows[at % len(rows)][at % 3 :][:6] or rows[0][:1] for at in range(5000)]
+    itemsets, one = [{"items": itemset} for itemset in asked], ",".join(asked[0])
+    mining = "--min-support", support, "--format", "jsonl"
+    (file := server.folder / "rows.csv").write_text("".join(",".join(r) + "\n" for r in asked))
+
+    def in_plain_form(method, **fields):
+        return partial(plain, server, shop.name, method, **fields)
+
+    def command(name, *options):
+        return partial(cli, server, name, "--dataset", shop.name, *options)
+
+    def load():
+        if len(loads) > 1:
+            shop.set_window(max_transactions=n)
+        for baskets in loads:
+            shop.load(baskets)
 
     def watch_one_write():
         with shop.watch(**thresholds) as live:
             next(live)
             return timed(lambda: (shop.insert(rows[:10]), next(live)))
 
-    def plain(method, **fields):
-        request = getattr(pb, f"{method}Request")(dataset=name, **fields)
-        is_stream = (
-            pb.DESCRIPTOR.services_by_name["CotallyService"]
-            .methods_by_name[method]
-            .server_streaming
-        )
-        return lambda: (
-            sum(1 for _ in server.call(method, request))
-            if is_stream
-            else server.call(method, request)
-        )
+    def start_a_plain_watch():
+        request = pb.WatchRequest(mine={"dataset": shop.name, "thresholds": thresholds})
+        updates = server.call("Watch", request)
+        next(update for update in updates if update.complete)
+        updates.cancel()
 
     return {
-        "load": lambda: shop.load(baskets),
+        "load": load,
         "query": lambda: shop.query(asked),
         "query, scoped": lambda: shop.query(asked, without=asked[0][:1]),
-        "query, plain": plain("QueryBatch", itemsets=plain_itemsets),
+        "query, plain": in_plain_form("QueryBatch", itemsets=itemsets),
         "mine": lambda: shop.mine(**thresholds),
         "mine, closed": lambda: shop.mine(**thresholds, kind="closed"),
         "mine, limit": lambda: shop.mine(limit=1000),
-        "mine, plain": plain("MineMIS", thresholds=thresholds),
+        "mine, plain": in_plain_form("MineMIS", thresholds=thresholds),
         "rules": lambda: shop.rules(**thresholds),
-        "rules, plain": plain("MineRules", thresholds=thresholds),
+        "rules, plain": in_plain_form("MineRules", thresholds=thresholds),
         "discover": shop.discover,
         "discover, lift": lambda: shop.discover(by="lift"),
         "discover, negative": lambda: shop.discover(negative=True),
+        "discover, plain": in_plain_form("Discover"),
         "suggest": lambda: shop.suggest_many(asked[:100]),
+        "suggest, plain": in_plain_form("Suggest", baskets=itemsets[:100]),
         "list items": lambda: shop.items("item 12x"),
-        "watch": watch_one_write,
+        "describe": lambda: (shop.describe(), server.client.datasets()),
+        "watch, start, plain": start_a_plain_watch,
+        "watch, a write": watch_one_write,
         "export": lambda: sum(map(len, shop.export_in_parts())),
-        "export, plain": plain(
-            "Export", containing=[baskets.names[min(99, len(baskets.names) - 1)]]
-        ),
-        "insert, plain": plain("Insert", transactions=plain_itemsets),
+        "export, plain": in_plain_form("Export", containing=loads[-1].names[:100][-1:]),
+        "insert, plain": in_plain_form("Insert", transactions=itemsets),
+        "delete, plain": in_plain_form("Delete", transactions=itemsets),
         "delete": lambda: shop.delete(rows[:100]),
-        "cli describe": lambda: cli(server, "describe", "--dataset", name),
-        "cli query": lambda: cli(
-            server, "query", "--dataset", name, "--itemset", ",".join(asked[0])
-        ),
-        "cli suggest": lambda: cli(
-            server, "suggest", "--dataset", name, "--basket", ",".join(asked[0])
-        ),
-        "cli mine": lambda: cli(server, "mine", *options),
-        "cli rules": lambda: cli(server, "rules", *options),
-        "cli discover": lambda: cli(server, "discover", "--dataset", name),
-        "cli export": lambda: cli(server, "export", "--dataset", name),
-        "delete everything": lambda: shop.delete(before=datetime.now(UTC)),
-        "drop": shop.drop,
+        "cli list": partial(cli, server, "list"),
+        "cli describe": command("describe"),
+        "cli query": command("query", "--itemset", one),
+        "cli suggest": command("suggest", "--basket", one),
+        "cli mine": command("mine", *mining),
+        "cli rules": command("rules", *mining),
+        "cli discover": command("discover"),
+        "cli watch": command("watch", *mining, "--updates", 1),
+        "cli export": command("export"),
+        "cli load": command("load", file, "--layout", "baskets"),
+        "cli delete": command("delete", file, "--layout", "baskets"),
+        "halve the window": lambda: shop.set_window(max_transactions=n // 2),
+        "delete the rest": lambda: shop.delete(before=datetime.now(UTC)),
+        "cli drop": command("drop"),
     }
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_ten_times_the_data(note, serve, shape):
-    generate, n, thresholds = SHAPES[shape]
+    generate, n, support = SHAPES[shape]
     seconds, memory = [], []
     for size in (n, 10 * n):
         with serve() as server:
             shop, taken = server.dataset(uuid.uuid4().hex), {}
-            for name, call in calls(server, shop, generate(size), thresholds).items():
+            for name, call in calls(server, shop, generate(size), size, support).items():
                 taken[name] = timed(call).seconds
                 if name == "load":
                     memory.append(shop.describe().memory_bytes)
