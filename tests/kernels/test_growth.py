@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
 from cotally_server.mining.database import Constraints, Database, Kind, Ranking
-from cotally_server.mining.growth import Growth, Search
+from cotally_server.mining.growth import Growth
+from cotally_server.mining.work import Search
 from tests import strategies
 
 

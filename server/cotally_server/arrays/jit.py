@@ -100,7 +100,9 @@ def _fingerprint(module: str) -> str:
     pending = [module]
     while pending:
         for value in list(vars(sys.modules[pending.pop()]).values()):
-            origin = getattr(value, "__module__", None) or ""
+            origin = (
+                getattr(value, "__name__" if inspect.ismodule(value) else "__module__", "") or ""
+            )
             if origin.startswith(_PACKAGE) and origin not in sources:
                 sources.add(origin)
                 pending.append(origin)

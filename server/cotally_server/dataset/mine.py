@@ -18,11 +18,11 @@ from cotally_server.dataset.view import View
 from cotally_server.errors import InvalidArgumentError
 from cotally_server.mining.database import ANY_SIZE, Census, Constraints, Kind, rank_items
 from cotally_server.mining.frequent import FindItemsets
-from cotally_server.mining.growth import Search
 from cotally_server.mining.leaderboard import Leaderboard
 from cotally_server.mining.rules import Bounds, FindRules, Shape
 from cotally_server.mining.task import Task, too_many_results
 from cotally_server.mining.thresholds import Thresholds
+from cotally_server.mining.work import Search
 from cotally_server.stats.corrections import Significance
 from cotally_server.trees.shard import EVERYTHING, Scope
 

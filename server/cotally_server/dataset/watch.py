@@ -28,10 +28,10 @@ from cotally_server.dataset.view import not_found
 from cotally_server.errors import LimitExceededError, UnavailableError
 from cotally_server.mining.database import Kind
 from cotally_server.mining.frequent import FindItemsets
-from cotally_server.mining.growth import Search
 from cotally_server.mining.live import LiveItemsets, Standing, with_margin
 from cotally_server.mining.task import TooManyResultsError
 from cotally_server.mining.verdicts import Evidence
+from cotally_server.mining.work import Search
 from cotally_server.trees.query_tree import EVERY_SUBSET, Batch
 from cotally_server.trees.shard import Scope
 

@@ -17,7 +17,6 @@ from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, offsets, pieces
 from cotally_server.mining.database import Kind, Ranking
 from cotally_server.mining.frequent import FIRST_BUFFER
-from cotally_server.mining.growth import Search
 from cotally_server.mining.leaderboard import Leaderboard
 from cotally_server.mining.rules import SUBSETS_IN_A_PIECE
 from cotally_server.mining.task import Assignment
@@ -30,6 +29,7 @@ from cotally_server.mining.verdicts import (
     count_every_subset,
     judge,
 )
+from cotally_server.mining.work import Search
 from cotally_server.stats.fisher import (
     LOG10_TOLERANCE,
     least_significant_counts,

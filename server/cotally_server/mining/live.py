@@ -13,8 +13,9 @@ from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import Int32Array, resized
 from cotally_server.mining.database import Census, Constraints, Database, Kind, rank_items
-from cotally_server.mining.growth import Growth, Search
+from cotally_server.mining.growth import Growth
 from cotally_server.mining.thresholds import UNREACHABLE
+from cotally_server.mining.work import Search
 from cotally_server.trees.cover_index import CoverIndex
 from cotally_server.trees.intersect import count_on_index
 from cotally_server.trees.meit import Meit

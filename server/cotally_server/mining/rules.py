@@ -20,9 +20,9 @@ from cotally_server.arrays.types import (
     pieces,
 )
 from cotally_server.errors import LimitExceededError
-from cotally_server.mining.growth import Search
 from cotally_server.mining.task import Assignment, too_many_results
 from cotally_server.mining.verdicts import Evidence, count_every_subset
+from cotally_server.mining.work import Search
 from cotally_server.stats.fisher import LOG10_TOLERANCE, log10_p_values
 
 SUBSETS_IN_A_PIECE = 2**20

@@ -8,8 +8,9 @@ from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import Int32Array
 from cotally_server.errors import LimitExceededError
 from cotally_server.mining.database import Database, Ranking
-from cotally_server.mining.growth import LARGEST_BUFFER, Growth, Search, Stint
+from cotally_server.mining.growth import LARGEST_BUFFER, Growth, Stint
 from cotally_server.mining.leaderboard import Leaderboard
+from cotally_server.mining.work import Search
 
 
 class Assignment(NamedTuple):
