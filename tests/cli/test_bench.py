@@ -27,6 +27,11 @@ def test_a_closed_loop_mixes_calls_checks_answers_and_cleans_up(run, client):
     assert not scratch(client)
 
 
+@pytest.mark.parametrize("option", ["--rate", "--duration", "--write-share"])
+def test_nan_is_refused(run, option):
+    assert "nan is not a number" in run(*QUICK, option, "nan", status=2).stderr
+
+
 def test_a_wrong_answer_fails_the_run(run, client, monkeypatch):
     query = cotally.Dataset.query
     monkeypatch.setattr(

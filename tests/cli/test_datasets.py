@@ -78,9 +78,15 @@ def test_window(on_shop, shop):
 
 @pytest.mark.parametrize("format", ["jsonl", "csv"])
 def test_an_export_loads_back(run, on_shop, client, shop, format):
-    rows = [["salt, coarse", "007", "NA"], [], ["crème"], ["crème"], ['6" pot', "007"]]
+    rows = [
+        ["salt, coarse", "007", "NA"],
+        [],
+        ["crème"],
+        ["-5", "=x", "'=x", "a;+b"],
+        ['6" pot', "007"],
+    ]
     times = [datetime(2024, 1, day, 9, 30, 0, 250, UTC) for day in range(1, 6)]
-    shop.insert(rows, ids=["A-1", "A-2", None, None, "0042"], times=times)
+    shop.insert(rows, ids=["=1+1", "'=1+1", None, None, "0042"], times=times)
     copy = client.dataset(shop.name + "-copy")
     run("load", "-", "--dataset", copy.name, input=on_shop("export", "--format", format).stdout)
     assert list(copy.export()) == list(shop.export())
@@ -92,6 +98,13 @@ def test_an_export_for_spmf_loads_back(run, client, shop, bakery, baskets):
     assert contents(shop) == [(sorted(row), None) for row in baskets if "tea" in row]
     numbers = [list(map(int, line.split())) for line in text.splitlines() if line[0] != "@"]
     assert all(row == sorted(row) for row in numbers)
+
+
+def test_an_export_of_pairs_for_spmf_is_not_taken_for_a_table(run, on_shop, client, shop):
+    shop.insert([["a", "b"], ["c", "d"]] * 20)
+    copy = client.dataset(shop.name + "-copy")
+    run("load", "-", "--dataset", copy.name, input=on_shop("export", "--format", "spmf").stdout)
+    assert contents(copy) == contents(shop)
 
 
 def test_export_writes_the_documented_fields(on_shop, shop):

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from cotally.cli import formats, questions, servers, terminal
 from cotally.cli.output import format_option, piped
 from cotally.cli.sections import Command, Given
+from cotally.formulas import FORMULA
 from cotally.itemlists import ItemLists
 from cotally.reading.wording import counted
 from cotally.records import Transaction
@@ -105,6 +106,6 @@ def _is_altered(part: Part, format: str) -> bool:
     names = list(_items(part).names)
     if format == "csv":
         names += filter(None, part.column("id"))
-        if any(map(re.compile(formats.FORMULA).search, names)):
+        if any(map(re.compile(FORMULA).search, names)):
             return True
     return format != "jsonl" and printable(text := "".join(names)) != text

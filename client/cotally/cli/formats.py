@@ -10,10 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from cotally.formulas import FORMULA, GUARDED
 from cotally.report.wording import Row, printable
 
-# A cell that starts so is a formula. Some spreadsheets start a cell at a semicolon too.
-FORMULA = r"(^|;)(\s*[-=+@－＝＋＠])"
 # No format escapes anything in such a name, but for SPMF's underscores in place of spaces.
 _PLAIN = r"^[\pL\pN][\pL\pN _./:&()-]*$"
 _JSON = json.JSONEncoder(ensure_ascii=False)
@@ -103,7 +102,7 @@ def _csv_cells(column: pa.Array) -> pa.Array:
         texts = _spelled(column, printable)
     else:
         return _times(column) if pa.types.is_timestamp(column.type) else column
-    return pc.replace_substring_regex(texts, FORMULA, r"\1'\2")
+    return pc.replace_substring_regex(texts, FORMULA, GUARDED)
 
 
 def _spmf_lines(table: pa.Table) -> pa.Array:

@@ -24,10 +24,15 @@ def is_fimi(data: bytes) -> bool:
     return not data.translate(None, b"0123456789 \t\r\n")
 
 
+def is_declared(text: str) -> bool:
+    """Whether it says itself that it is SPMF's."""
+    return text.startswith("@CONVERTED_FROM") or bool(_ITEM_NAME.search(text[: 1 << 16]))
+
+
 def layout_of(text: str) -> Layout | None:
     """The layout, if the text starts as one of these files does, though a line may be broken."""
     head = text[: 1 << 16]
-    if head.startswith("@CONVERTED_FROM") or _ITEM_NAME.search(head):
+    if is_declared(head):
         return "spmf"
     lines = [line for line in COMMENT.sub("", head).split("\n") if line.strip()]
     numeric = list(filter(_NUMBERS.fullmatch, lines))

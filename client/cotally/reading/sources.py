@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import BinaryIO, cast, get_args
 
 from cotally.errors import ReadError
+from cotally.formulas import EXPORT_HEADER, unguarded
 from cotally.reading import fimi
 from cotally.reading.baskets import Baskets
 from cotally.reading.content import blank_lines, decode, read_bytes
@@ -88,7 +89,8 @@ def _read_text(text: str, options: ReadOptions, notes: list[str]) -> Baskets:
     if options.layout in ("fimi", "spmf"):
         return fimi.read_spmf(text, options.layout)
     if _may_be_fimi(options) and (layout := fimi.layout_of(text)):
-        return _checked(fimi.read_spmf(text, layout), options)
+        baskets = fimi.read_spmf(text, layout)
+        return baskets if fimi.is_declared(text) else _checked(baskets, options)
     if not options.separator and not options.item_separator and _JSON.match(text):
         from cotally.reading import frames, layouts
 
@@ -97,7 +99,11 @@ def _read_text(text: str, options: ReadOptions, notes: list[str]) -> Baskets:
     from cotally.reading.delimited import Delimited
     from cotally.reading.text_tables import read_delimited
 
-    return read_delimited(Delimited.of(text, options), options, notes)
+    baskets = read_delimited(Delimited.of(text, options), options, notes)
+    if not text.startswith(f"{EXPORT_HEADER}\n"):
+        return baskets
+    ids = baskets.ids and list(map(unguarded, baskets.ids))
+    return replace(baskets, names=list(map(unguarded, baskets.names)), ids=ids)
 
 
 def _may_be_fimi(options: ReadOptions) -> bool:

@@ -1,5 +1,6 @@
 """The options of `cotally bench`, its scratch dataset, and its report."""
 
+import math
 import secrets
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -30,11 +31,20 @@ _COLUMNS = (
 )
 _load = Section("load", "Load")
 _mix = Section("mix", "Calls")
-_SHARE = click.FloatRange(0, 1)
+
+
+class _Range(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):  # which passes any bound
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
+_SHARE = _Range(0, 1)
 
 
 def _above_zero(most: float) -> click.FloatRange:
-    return click.FloatRange(0, most, min_open=True)
+    return _Range(0, most, min_open=True)
 
 
 def _option(section: Section, name: str, help: str, kind: Any, default: float | None) -> Decorator:
