@@ -103,8 +103,10 @@ def test_both_ways_of_counting_agree_with_the_definition(seed):
     distinct = Counter(held.values()).items()
     right = [sum(times for row, times in distinct if row >= subset) for subset in subsets]
 
-    tree = QueryTree.of(Batch.of(Rows.of(asked), np.array(spare, np.int32)), Cancel())
-    assert len(set(tree.node_of_slot)) == len(set(map(frozenset, subsets)))
-    assert tree.by_slot(count_by_walk(shard.meit, tree, Cancel())).tolist() == right
-    on_index = count_on_index(shard.index, shard.slots_in(EVERYTHING), tree, Cancel())
-    assert tree.by_slot(on_index).tolist() == right
+    batch = Batch.of(Rows.of(asked), np.array(spare, np.int32))
+    merged, apart = (QueryTree.of(batch, Cancel(), merge) for merge in (True, False))
+    assert len(set(merged.node_of_slot)) == len(set(map(frozenset, subsets)))
+    for tree in (merged, apart):
+        assert tree.by_slot(count_by_walk(shard.meit, tree, Cancel())).tolist() == right
+        on_index = count_on_index(shard.index, shard.slots_in(EVERYTHING), tree, Cancel())
+        assert tree.by_slot(on_index).tolist() == right

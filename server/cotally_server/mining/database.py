@@ -12,8 +12,8 @@ from cotally_server.arrays.types import AnyArray, Int32Array, UInt64Array
 from cotally_server.mining.spans import Spans
 from cotally_server.mining.thresholds import UNREACHABLE
 from cotally_server.trees.cover_index import CoverIndex
-from cotally_server.trees.intersect import count_on_index
-from cotally_server.trees.query_tree import Batch, QueryTree
+from cotally_server.trees.intersect import count_batch
+from cotally_server.trees.query_tree import Batch
 
 
 class Kind(IntEnum):
@@ -159,8 +159,5 @@ class Database:
 
     def count(self, batch: Batch, cancel: Cancel, scope: UInt64Array | None = None) -> Int32Array:
         """Counts among all its transactions, whether or not they hold the required items."""
-        tree = QueryTree.of(batch, cancel)
         scope = self.index.everything() if scope is None else scope
-        counts = count_on_index(self.index, scope, tree, cancel)
-        cancel.check()
-        return tree.by_slot(counts)
+        return count_batch(self.index, scope, batch, cancel)

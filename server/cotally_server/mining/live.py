@@ -52,7 +52,6 @@ class Standing:
         else:
             index = CoverIndex(rows)
             counts = count_on_index(index, index.everything(), self._tree, cancel)
-        cancel.check()
         return self._tree.by_slot(counts)
 
 

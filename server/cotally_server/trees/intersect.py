@@ -15,8 +15,9 @@ from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.jit import inline, is_set, kernel, prefetch
 from cotally_server.arrays.types import BoolArray, Int32Array, UInt64Array
 from cotally_server.trees.cover_index import CoverIndex, Covers, bitmap_at, list_span
-from cotally_server.trees.query_tree import QueryTree
+from cotally_server.trees.query_tree import Batch, QueryTree
 
+_WORDS_CHEAPER_TO_RECOUNT = 320  # than to find that two itemsets share a subset
 _OPERAND_BITMAPS = 16  # at least this many of full length; a rare item's frame holds far more
 
 
@@ -25,6 +26,12 @@ class _Scratch(NamedTuple):
     path_end: Int32Array  # where the subtree of each of those ends
     operands: UInt64Array  # items' covers, redrawn in the frame
     drawn: UInt64Array  # by item: where in `operands`, and in its high half the era of that
+
+
+def count_batch(index: CoverIndex, scope: UInt64Array, batch: Batch, cancel: Cancel) -> Int32Array:
+    """The count for each slot of a batch."""
+    tree = QueryTree.of(batch, cancel, merge=len(scope) > _WORDS_CHEAPER_TO_RECOUNT)
+    return tree.by_slot(count_on_index(index, scope, tree, cancel))
 
 
 def count_on_index(
@@ -39,6 +46,7 @@ def count_on_index(
     scratch = _Scratch(path, np.empty(levels, np.int32), operands, np.empty(tree.items, np.uint64))
     counts = np.zeros(len(tree.item), np.int32)
     _count(index.covers, index.slots, scope, tree, scratch, counts, cancel.flag)
+    cancel.check()
     return counts
 
 

@@ -45,7 +45,8 @@ class QueryTree(NamedTuple):
     items: int  # one more than the largest item
 
     @staticmethod
-    def of(batch: Batch, cancel: Cancel) -> "QueryTree":
+    def of(batch: Batch, cancel: Cancel, merge: bool = True) -> "QueryTree":
+        """Without `merge`, power sets share only the root's children, so a subset may recur."""
         nodes, pending, height, items = _measure(batch)
         tree = QueryTree(
             np.empty(nodes, np.int32),
@@ -56,7 +57,7 @@ class QueryTree(NamedTuple):
             items,
         )
         scratch = _Scratch._make((*np.empty((8, pending), np.int32), np.empty(items, np.int32)))
-        nodes = _build(batch, tree, scratch, cancel.flag)
+        nodes = _build(batch, tree, scratch, merge, cancel.flag)
         cancel.check()
         return QueryTree(tree.item[:nodes], tree.end[:nodes], *tree[2:])
 
@@ -151,7 +152,7 @@ def _slot_after(spare: int, size: int, position: int, slot: int, target: int) ->
 
 @inline
 def _add_power_set(batch: Batch, tree: QueryTree, top: int, visit: tuple[int, int, int]) -> int:
-    """Adds the subtree that only one visit reaches, as most deep ones are. Returns its end.
+    """Adds a subtree for one visit alone, as most deep ones are. Returns its end.
 
     Its nodes count in binary, with a bit for each item that is left, the last item lowest.
     """
@@ -171,7 +172,9 @@ def _add_power_set(batch: Batch, tree: QueryTree, top: int, visit: tuple[int, in
 
 
 @kernel
-def _build(batch: Batch, tree: QueryTree, stack: _Scratch, cancelled: BoolArray) -> int:
+def _build(
+    batch: Batch, tree: QueryTree, stack: _Scratch, merge: bool, cancelled: BoolArray
+) -> int:
     """Makes each node from the visits that reach it, by sorting them into its children.
 
     That needs no hashing, and yields depth-first order.
@@ -214,8 +217,9 @@ def _build(batch: Batch, tree: QueryTree, stack: _Scratch, cancelled: BoolArray)
             item, kept = np.uint32(stack.item[np.uint64(child)]), np.uint64(waiting)
             visits = stack.cursor[item]
             stack.item[kept], stack.depth[kept], stack.first[kept] = item, depth + 1, used
-            stack.cursor[item] = used if visits > 2 else 0
-            used, waiting = used + visits // 2, waiting + (visits > 2)
+            is_shared = (visits > 2) & (merge | (depth == 0)) | (visits & 1)
+            stack.cursor[item] = used if is_shared else 0
+            used, waiting = used + (visits >> 1), waiting + is_shared
         for visit in range(first, stop):
             itemset, position, slot = _visit(stack, visit)
             spare, start, size = _itemset(batch, itemset)

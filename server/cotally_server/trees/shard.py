@@ -18,7 +18,7 @@ from cotally_server.arrays.types import (
     with_room,
 )
 from cotally_server.trees.cover_index import CoverIndex, add_slots, remove_slots
-from cotally_server.trees.intersect import count_on_index
+from cotally_server.trees.intersect import count_batch
 from cotally_server.trees.meit import Meit
 from cotally_server.trees.pruning import PrunedTree
 from cotally_server.trees.query_tree import Batch, QueryTree
@@ -140,15 +140,12 @@ class Shard:
 
     def count(self, batch: Batch, scope: Scope, cancel: Cancel) -> Int32Array:
         """The count for each slot of a batch, by whichever way of counting is cheaper."""
-        tree = QueryTree.of(batch, cancel)
         # For each Query-Tree node, the walk may visit every MEIT node, and the index reads a word
         # for every 64 slots, at about 16 words to one visit. The walk knows nothing of scopes.
         if scope == EVERYTHING and len(self.meit.nodes) < 8 + self._slots // (64 * 16):
-            counts = count_by_walk(self.meit, tree, cancel)
-        else:
-            counts = count_on_index(self.index, self.slots_in(scope), tree, cancel)
-        cancel.check()
-        return tree.by_slot(counts)
+            tree = QueryTree.of(batch, cancel)
+            return tree.by_slot(count_by_walk(self.meit, tree, cancel))
+        return count_batch(self.index, self.slots_in(scope), batch, cancel)
 
     def item_counts(self, scope: Scope) -> tuple[int, Int32Array]:
         """How many transactions a scope has, and how many of them hold each item."""

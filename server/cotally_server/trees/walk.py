@@ -44,6 +44,7 @@ def count_by_walk(meit: Meit, tree: QueryTree, cancel: Cancel) -> Int32Array:
     )
     counts = np.zeros(len(tree.item), np.int32)
     _walk(meit.tree, tree, walk, counts, cancel.flag)
+    cancel.check()
     return counts
 
 
