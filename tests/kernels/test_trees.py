@@ -110,3 +110,22 @@ def test_both_ways_of_counting_agree_with_the_definition(seed):
         assert tree.by_slot(count_by_walk(shard.meit, tree, Cancel())).tolist() == right
         on_index = count_on_index(shard.index, shard.slots_in(EVERYTHING), tree, Cancel())
         assert tree.by_slot(on_index).tolist() == right
+
+
+@given(strategies.seeds)
+def test_of_equal_rows_the_most_senior_are_selected(seed):
+    rng, shard, held, serial = random.Random(seed), Shard(), {}, 0
+    shuffled_from = rng.choice([0, 100, 10**6])
+    for _ in range(30):
+        rows = [tuple(range(rng.randint(0, 3))) for _ in range(rng.choice([1, 3, 40]))]
+        serials = np.arange(serial, serial := serial + len(rows))
+        seniority = [s // 2 if s < shuffled_from else rng.randrange(99) for s in serials.tolist()]
+        shard.insert(Entries(Rows.of(rows), serials, np.array(seniority)))
+        held |= zip(serials.tolist(), zip(rows, seniority, strict=True), strict=True)
+
+        row, limit = tuple(range(rng.randint(0, 3))), rng.choice([1, 2, 30])
+        equal = sorted((s for s in held if held[s][0] == row), key=lambda s: held[s][1])
+        assert sorted(shard.select(Rows.of([row]), np.array([limit]))) == sorted(equal[:limit])
+        gone = {*equal[: limit * rng.randint(0, 1)], *rng.sample(sorted(held), len(held) // 9)}
+        shard.remove(np.array([*gone], np.int64))
+        held = {s: held[s] for s in held if s not in gone}

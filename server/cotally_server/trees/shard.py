@@ -65,7 +65,8 @@ class Shard:
         self._node = np.zeros(0, np.int32)
         self._serial = np.zeros(0, np.int64)
         self._seniority = np.zeros(0, np.int64)
-        self._earlier_equal = np.zeros(0, np.int32)  # the slot before it at the same node, or -1
+        self._next_equal = np.zeros(0, np.int32)  # a node's slots form a ring, in rising order
+        self._is_by_seniority = True  # as slots are, unless rows bring their own ids or times
         # By node.
         self._latest_slot = np.zeros(0, np.int32)
 
@@ -80,13 +81,15 @@ class Shard:
         self._node = with_room(self._node, stop)
         self._serial = with_room(self._serial, stop)
         self._seniority = with_room(self._seniority, stop)
-        self._earlier_equal = with_room(self._earlier_equal, stop)
+        self._next_equal = with_room(self._next_equal, stop)
         self._alive = with_room(self._alive, bitmaps.words_for(stop))
         self._node[first:stop] = self.meit.insert(entries.rows)
         self._serial[first:stop] = entries.serials
         self._seniority[first:stop] = entries.seniority
+        latest = self._seniority[max(first - 1, 0) : stop]
+        self._is_by_seniority = self._is_by_seniority and bool((latest[1:] >= latest[:-1]).all())
         self._latest_slot = with_room(self._latest_slot, len(self.meit.nodes), -1)
-        _chain(self._node[:stop], first, self._earlier_equal, self._latest_slot)
+        _chain(self._node[:stop], first, self._next_equal, self._latest_slot)
         add_slots(self._alive, np.arange(first, stop))
         self._slots, self._live = stop, self._live + stop - first
         if more:
@@ -123,9 +126,11 @@ class Shard:
         ends = self.meit.find(rows)
         ends, limits = ends[ends >= 0], limits[ends >= 0]
         equal = self.meit.nodes["own"][ends]
+        if self._is_by_seniority:  # a common row may have millions of copies
+            equal = np.minimum(equal, limits)
         starts = offsets(equal)
         slots = Rows(starts, np.empty(starts[-1], np.int32))
-        _list_equal(ends, self._latest_slot, self._earlier_equal, self._alive, slots)
+        _list_equal(ends, self._latest_slot, self._next_equal, self._alive, slots)
         chosen = slots.items
         if (equal > limits).any():
             row = np.repeat(np.arange(len(ends)), equal)
@@ -173,21 +178,26 @@ class Shard:
 
 
 @kernel
-def _chain(node: Int32Array, first: int, earlier: Int32Array, latest: Int32Array) -> None:
+def _chain(node: Int32Array, first: int, following: Int32Array, latest: Int32Array) -> None:
     for slot in range(first, len(node)):
-        earlier[slot] = latest[node[slot]]
+        last = latest[node[slot]]
+        following[slot] = slot
+        if last >= 0:
+            following[slot], following[last] = following[last], slot
         latest[node[slot]] = slot
 
 
 @kernel
 def _list_equal(
-    ends: Int32Array, latest: Int32Array, earlier: Int32Array, alive: UInt64Array, out: Rows
+    ends: Int32Array, latest: Int32Array, following: Int32Array, alive: UInt64Array, out: Rows
 ) -> None:
-    """Lists the live slots at each node, earliest first."""
+    """Lists each node's first live slots. The dead ones before them leave the ring."""
     for row, end in enumerate(ends):
-        at, slot = out.starts[row + 1], latest[end]
-        while at > out.starts[row]:
-            if get_bit(alive, 0, slot):
-                at -= 1
-                out.items[at] = slot
-            slot = earlier[slot]
+        slot = latest[end]
+        for at in range(out.starts[row], out.starts[row + 1]):
+            slot = following[slot]
+            while not get_bit(alive, 0, slot):
+                slot = following[slot]
+            out.items[at] = slot
+        if out.starts[row] < out.starts[row + 1]:
+            following[latest[end]] = out.items[out.starts[row]]
