@@ -2,8 +2,6 @@
 
 import re
 
-EXPORT_HEADER = "transaction,id,time,item"
-
 # Some spreadsheets start a cell at a semicolon too. An apostrophe goes between the two groups, also
 # where there are some already, so that no two texts get the same spelling.
 _CELL, _FORMULA = r"(^|;)", r"('*\s*[-=+@－＝＋＠])"

@@ -92,6 +92,12 @@ def test_an_export_loads_back(run, on_shop, client, shop, format):
     assert list(copy.export()) == list(shop.export())
 
 
+def test_an_export_that_was_saved_again_loads_back(run, shop):
+    text = "Item;Transaction;ID;Time\n'=x;1;'-7;2024-03-01\ntea;1;'-7;2024-03-01\n"
+    run("load", "-", "--dataset", shop.name, input=text)
+    assert contents(shop) == [(["=x", "tea"], "-7")]
+
+
 def test_an_export_for_spmf_loads_back(run, client, shop, bakery, baskets):
     text = run("export", *bakery, "--containing", "tea", "--format", "spmf").stdout
     run("load", "-", "--dataset", shop.name, input=text)

@@ -12,7 +12,7 @@ from cotally.reading.wording import listed, shown
 
 Role = Literal["order", "item", "time", "quantity"]
 
-EXPORTED = ["transaction", "id", "time", "item"]
+_EXPORTED = ["transaction", "id", "time", "item"]
 
 _ORDER = (
     "order|transaction|trans|txn|invoice|receipt|basket|cart|session|ticket|bill|visit|sale"
@@ -134,3 +134,11 @@ def is_index(name: str) -> bool:
 def _matches(names: Sequence[str], choice: str) -> list[int]:
     exact = [column for column, name in enumerate(names) if name == choice]
     return exact or [column for column, name in enumerate(names) if plain(name) == plain(choice)]
+
+
+def exported(names: list[str]) -> dict[str, int]:
+    """Where each column is, if these are the columns of `cotally export`, however it was saved."""
+    folded = [name.strip().casefold() for name in names]
+    if sorted(filter(None, folded)) != sorted(_EXPORTED):
+        return {}
+    return {name: folded.index(name) for name in _EXPORTED}

@@ -35,7 +35,7 @@ def read_table(table: Table, options: ReadOptions, notes: list[str]) -> Baskets:
 
 
 def _by_names(table: Table, options: ReadOptions) -> Layout | None:
-    if table.names == headers.EXPORTED:
+    if headers.exported(table.names):
         return "order-lines"
     items = headers.columns_for(table.names, "item", options)
     has_order = bool(options.order_column or headers.candidates(table.names, "order"))

@@ -6,6 +6,7 @@ from operator import methodcaller
 import numpy as np
 
 from cotally.errors import ReadError
+from cotally.formulas import unguarded
 from cotally.packed import NO_TIME
 from cotally.reading import headers
 from cotally.reading.amounts import is_bought
@@ -32,7 +33,8 @@ def read_order_lines(table: Table, options: ReadOptions) -> Baskets:
         details.notes += _other_item_columns(table, items[0])
 
     # Our own export numbers its transactions apart from their ids, and has empty ones.
-    exported = table.names == headers.EXPORTED and orders == [0]
+    own = headers.exported(table.names)
+    exported = orders == [own.get("transaction")]
     cells = cells_of(table, items[0], options.item_separator)
     if not exported:
         kept = _purchases(table, cells, quantities, details.notes)
@@ -49,12 +51,17 @@ def read_order_lines(table: Table, options: ReadOptions) -> Baskets:
     _, first_lines, order_of = np.unique(ids.codes, return_index=True, return_inverse=True)
     if len(first_lines) == len(cells.rows) and not exported:
         _check_single_lines(table, cells, details, options)
-    details.ids = (table.texts(1) if exported else ids).at(first_lines).tolist()
+    if exported:
+        details.ids = list(map(unguarded, table.texts(own["id"]).at(first_lines).tolist()))
+    else:
+        details.ids = ids.at(first_lines).tolist()
     if times:
         details.times = _earliest(read_times(table, times, options), order_of, len(first_lines))
 
     cells = _without_repeats(Cells(order_of[cells.rows], cells.items), details.notes)
-    return assemble("order-lines", *gather([cells], len(first_lines)), details)
+    names, listed_items, ends = gather([cells], len(first_lines))
+    names = list(map(unguarded, names)) if exported else names
+    return assemble("order-lines", names, listed_items, ends, details)
 
 
 def _required(table: Table, role: headers.Role, options: ReadOptions) -> list[int]:

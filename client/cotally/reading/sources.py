@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import BinaryIO, cast, get_args
 
 from cotally.errors import ReadError
-from cotally.formulas import EXPORT_HEADER, unguarded
 from cotally.reading import fimi
 from cotally.reading.baskets import Baskets
 from cotally.reading.content import blank_lines, decode, read_bytes
@@ -99,11 +98,7 @@ def _read_text(text: str, options: ReadOptions, notes: list[str]) -> Baskets:
     from cotally.reading.delimited import Delimited
     from cotally.reading.text_tables import read_delimited
 
-    baskets = read_delimited(Delimited.of(text, options), options, notes)
-    if not text.startswith(f"{EXPORT_HEADER}\n"):
-        return baskets
-    ids = baskets.ids and list(map(unguarded, baskets.ids))
-    return replace(baskets, names=list(map(unguarded, baskets.names)), ids=ids)
+    return read_delimited(Delimited.of(text, options), options, notes)
 
 
 def _may_be_fimi(options: ReadOptions) -> bool:
