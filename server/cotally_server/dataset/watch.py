@@ -4,7 +4,6 @@ A watcher works only when its reader is ready for more. Meanwhile its feed gathe
 slow reader gets one update for many.
 """
 
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from enum import Enum, auto
@@ -52,7 +51,11 @@ class Update(NamedTuple):
 def watch(catalog: Catalog, name: str, result: Mining | Query, cancel: Cancel) -> Iterator[Update]:
     dataset = catalog.get(name)
     with dataset.followed() as feed, cancel.calling(feed.news.set), ExitStack() as cleanup:
-        source, key, revision = _Source(catalog, dataset, feed, cancel), uuid.uuid4().hex, None
+        source, key, revision = (
+            _Source(catalog, dataset, feed, cancel),
+            catalog.pool.new_key(),
+            None,
+        )
         watched = (
             _Itemsets(source, result) if isinstance(result, Mining) else _Verdicts(source, result)
         )

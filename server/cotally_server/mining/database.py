@@ -23,6 +23,7 @@ class Kind(IntEnum):
     GENERATORS = 3
 
 
+CONDENSED = (Kind.CLOSED, Kind.MAXIMAL)  # the kinds that a superset can rule an itemset out of
 ANY_SIZE = 2**31
 
 
@@ -92,7 +93,7 @@ def rank_items(
     if required := [item for item in constraints.required if item < len(mis)]:
         role[required] = 0
         mis = np.minimum(mis, mis[required].min())
-    relevant = role < (3 if kind in (Kind.CLOSED, Kind.MAXIMAL) else 2)
+    relevant = role < (3 if kind in CONDENSED else 2)
     frequent = relevant & (census.reach >= mis)
     least = mis[frequent].min(initial=UNREACHABLE)
     if kind is not Kind.MAXIMAL:

@@ -15,22 +15,11 @@ from cotally_server.arrays import bitmaps
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.table import FrontCoded, Table
 from cotally_server.arrays.types import Int32Array, with_room
-from cotally_server.mining.conditional import (
-    Conditional,
-)
-from cotally_server.mining.database import Constraints, Database, Kind, Ranking
+from cotally_server.mining.conditional import Conditional
+from cotally_server.mining.database import CONDENSED, Constraints, Database, Kind, Ranking
 from cotally_server.mining.descent import CRAMPED, DONE, PAUSED, grow
-from cotally_server.mining.emit import (
-    Output,
-)
-from cotally_server.mining.work import (
-    CLOSED,
-    FRAME,
-    MAXIMAL,
-    STATE,
-    Search,
-    Work,
-)
+from cotally_server.mining.emit import Output
+from cotally_server.mining.work import CLOSED, FRAME, MAXIMAL, STATE, Search, Work
 
 LARGEST_BUFFER = 2**17
 
@@ -95,7 +84,7 @@ class Growth:
         """What the last search left, if it ended and if it read the rows as this one will."""
         database, ranking, work, self._work = self.database, self.ranking, self._work, None
         is_shared = database.is_shared_by(int(ranking.counts[anchors].min()))
-        whole = self.search.kind in (CLOSED, MAXIMAL)
+        whole = self.search.kind in CONDENSED
         spans = database.all_spans if is_shared else database.spans_by_item(whole)
         if work and work.spans is spans:
             work.state["anchors_opened"] = 0

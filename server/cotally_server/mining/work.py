@@ -11,10 +11,11 @@ from cotally_server.arrays.types import Int32Array, Int64Array, UInt64Array
 from cotally_server.mining.conditional import (
     Conditional,
 )
-from cotally_server.mining.database import Constraints, Kind, Ranking
+from cotally_server.mining.database import CONDENSED, Constraints, Kind, Ranking
 from cotally_server.mining.spans import Spans
 
 ALL, CLOSED, MAXIMAL, GENERATORS = map(int, Kind)
+_CONDENSED = tuple(map(int, CONDENSED))
 LOW_HALF = 2**32 - 1
 
 
@@ -101,7 +102,7 @@ def floor_for(search: Search, size: int, lowest: int) -> int:
 
 @inline
 def is_condensed(search: Search) -> bool:
-    return search.kind in (CLOSED, MAXIMAL)
+    return search.kind in _CONDENSED
 
 
 @inline

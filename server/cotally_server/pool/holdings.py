@@ -59,11 +59,15 @@ class OpenSearch:
     results: Iterator[Any] = field(default_factory=lambda: iter(()))
 
 
+def worker_lost() -> UnavailableError:
+    return UnavailableError("A worker was lost and is being rebuilt. Try again.")
+
+
 class Held(dict[str, _Value]):
     """Something is missing only if this worker has replaced the one that held it."""
 
     def __missing__(self, key: str) -> _Value:
-        raise UnavailableError("A worker was lost and is being rebuilt. Try again.")
+        raise worker_lost()
 
 
 @dataclass

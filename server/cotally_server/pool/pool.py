@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.errors import UnavailableError
+from cotally_server.pool.holdings import worker_lost
 from cotally_server.pool.lanes import Frames, Lane, Lanes, decode, encode
 from cotally_server.pool.protocol import Forget, Request
 from cotally_server.pool.runner import Process, Runner
@@ -46,7 +47,7 @@ class Call(Generic[_Reply]):
                 self._worker.give_back(self.lane, self._background)
                 reply: _Reply | Exception = decode(frames)
                 return reply
-        return UnavailableError("A worker was lost and is being rebuilt. Try again.")
+        return worker_lost()
 
     def _give_up(self) -> None:
         if self.lane:
@@ -73,7 +74,7 @@ def cancel_all(calls: Iterable[Call[_Reply]]) -> None:
 class Pool:
     def __init__(self, runner: Runner, processes: Sequence[Process]) -> None:
         self.size = len(processes)
-        self.numbers = itertools.count()  # for calls, and for what the workers hold
+        self.numbers = itertools.count()  # for calls, and for what the workers and the budget hold
         self.lost: set[Lanes] = set()
         self.whole = threading.Event()  # every worker is alive and holds its shards
         self._runner = runner
