@@ -10,11 +10,14 @@ from typing import Any, Literal, Self, TypeVar, Unpack, overload
 
 import numpy as np
 
-from cotally import batches, reading, replies, uploads, values
-from cotally.endpoint import connector, resolve
+from cotally import reading
+from cotally._columns.itemlists import ItemLists
+from cotally._wire import batches, replies, uploads, values
+from cotally._wire.endpoint import connector, resolve
+from cotally._wire.server_process import ServerProcess
+from cotally._wire.transport import AsyncioTransport, Transport
+from cotally._wire.values import Item, Row, Rows, Time
 from cotally.errors import IdConflictError, InvalidArgumentError, MissingPackageError
-from cotally.itemlists import ItemLists
-from cotally.launch import LocalServer
 from cotally.options import (
     DiscoverOptions,
     ExportOptions,
@@ -46,9 +49,7 @@ from cotally.records import (
     WatchedVerdict,
 )
 from cotally.results import Result
-from cotally.transport import AsyncioTransport, Transport
 from cotally.v1 import service_pb2 as pb
-from cotally.values import Item, Row, Rows, Time
 from cotally.watching import Watch
 
 __all__ = ["Client", "Dataset", "Watch", "connect", "local"]
@@ -373,7 +374,7 @@ async def local(
     workers: int | None = None, data_dir: str | os.PathLike[str] | None = None
 ) -> AsyncIterator[Client]:
     """As `cotally.local`, for `async with`."""
-    server = LocalServer(workers, data_dir)
+    server = ServerProcess(workers, data_dir)
     try:
         endpoint = await asyncio.to_thread(server.wait)
         async with Client(AsyncioTransport(endpoint, server)) as client:

@@ -5,13 +5,13 @@ from functools import wraps
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, Self, TypeVar, Unpack, overload
 
 from cotally import aio
-from cotally.endpoint import Endpoint, connector, resolve
-from cotally.launch import LocalServer
+from cotally._wire.endpoint import Endpoint, connector, resolve
+from cotally._wire.server_process import ServerProcess
+from cotally._wire.transport import BlockingTransport
+from cotally._wire.values import Rows
 from cotally.options import MineOptions, QueryOptions, TestOptions
 from cotally.records import Description, Itemset, Verdict, WatchedItemset, WatchedVerdict
 from cotally.results import Result
-from cotally.transport import BlockingTransport
-from cotally.values import Rows
 from cotally.watching import Row, Update
 
 P = ParamSpec("P")
@@ -146,7 +146,7 @@ class Dataset:
 class Client:
     """A connection to one server, from `connect` or `local`. Threads may share it."""
 
-    def __init__(self, endpoint: Endpoint, server: LocalServer | None = None) -> None:
+    def __init__(self, endpoint: Endpoint, server: ServerProcess | None = None) -> None:
         self._inner = aio.Client(BlockingTransport(endpoint, server))
         self.address = endpoint.address
         self.token = endpoint.token

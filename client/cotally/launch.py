@@ -1,97 +1,22 @@
-"""A private server in a child process, which ends when its owner does."""
+"""A client with a private server."""
 
 import os
-import secrets
-import subprocess
-import sys
-import weakref
-from collections import deque
-from contextlib import suppress
-from importlib.util import find_spec
-from threading import Thread
-from typing import IO, TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
-from cotally.endpoint import Endpoint
-from cotally.errors import ServerStartError
+from cotally._wire.server_process import ServerProcess
 
 if TYPE_CHECKING:
     from cotally.blocking import Client
 
-# Of a user's settings for `cotally serve`, only these make sense for a private server.
-_INHERITED = ("COTALLY_MAX_", "COTALLY_MEMORY", "COTALLY_LIVE_MEMORY", "COTALLY_CACHE_DIR")
-_READY = "listening on "
 
-
-class LocalServer:
+class LocalServer(ServerProcess):
     """Starts a server and returns at once, so that other work can go on until `connect`."""
-
-    def __init__(
-        self, workers: int | None = None, data_dir: str | os.PathLike[str] | None = None
-    ) -> None:
-        if find_spec("cotally_server") is None:
-            raise ServerStartError(
-                "Only the thin client, cotally-client, is installed, and it has no server. Install "
-                "the whole of cotally, or use cotally.connect(address) to reach a running server."
-            )
-        self._token = secrets.token_urlsafe(32)
-        self._address: str | None = None
-        # -P keeps a file in the working directory from standing in for a module of the server.
-        command = [sys.executable, "-P", "-m", "cotally_server", "--listen", "127.0.0.1:0"]
-        command += ["--exit-with-stdin", "--log-level", "warning"]
-        command += [] if workers is None else ["--workers", str(workers)]
-        command += ["--temporary"] if data_dir is None else ["--data-dir", os.fspath(data_dir)]
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith("COTALLY_") or name.startswith(_INHERITED)
-        }
-        self.process = subprocess.Popen(
-            command,
-            env=inherited | {"COTALLY_TOKEN": self._token},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            errors="replace",
-            start_new_session=True,  # Ctrl-C at a prompt stops a call, not the server
-        )
-        self._last_words: deque[str] = deque(maxlen=5)
-        relay = Thread(target=_relay, args=(self.process.stderr, self._last_words), daemon=True)
-        relay.start()
-        self._stop = weakref.finalize(self, _stop, self.process, relay)
-
-    def wait(self) -> Endpoint:
-        """Blocks until the server answers."""
-        assert self.process.stdout
-        if self._address is None:
-            try:
-                line = next((line for line in self.process.stdout if line.startswith(_READY)), None)
-            except BaseException:
-                self.process.terminate()  # it doesn't read stdin until it has started
-                self.close()
-                raise
-            if line is None:
-                self.close()
-                raise ServerStartError(
-                    f"The local server ended with status {self.process.returncode} before it "
-                    f"answered.\n{''.join(self._last_words)}".strip()
-                )
-            self._address = line.removeprefix(_READY).strip()
-        return Endpoint(self._address, self._token)
 
     def connect(self) -> "Client":
         """Waits for the server. Closing the client stops it."""
         from cotally.blocking import Client  # loaded while the server starts
 
         return Client(self.wait(), self)
-
-    def close(self) -> None:
-        self._stop()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
 
 def local(workers: int | None = None, data_dir: str | os.PathLike[str] | None = None) -> "Client":
@@ -100,27 +25,3 @@ def local(workers: int | None = None, data_dir: str | os.PathLike[str] | None = 
     `workers` is one a core by default. Without `data_dir`, the data goes when the server does.
     """
     return LocalServer(workers, data_dir).connect()
-
-
-def _relay(log: IO[str], last_words: deque[str]) -> None:
-    with log:
-        for line in log:
-            last_words.append(line)
-            # The pipe must be drained even if our own stderr is gone, or the server would block.
-            with suppress(OSError, ValueError):
-                print(line, end="", file=sys.stderr)
-
-
-def _stop(process: "subprocess.Popen[str]", relay: Thread) -> None:
-    assert process.stdin
-    assert process.stdout
-    process.stdin.close()
-    # A forked child of ours may hold the pipe open, and then only a signal is heard.
-    for patience, insist in ((3, process.terminate), (30, process.kill)):
-        try:
-            process.wait(patience)
-        except subprocess.TimeoutExpired:
-            insist()
-    process.wait()
-    relay.join(1)
-    process.stdout.close()

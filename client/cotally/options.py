@@ -12,9 +12,9 @@ from typing import Any, Literal, TypedDict, TypeVar
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
 
-from cotally import values
+from cotally._wire import values
+from cotally._wire.values import Item
 from cotally.errors import InvalidArgumentError
-from cotally.values import Item
 
 Request = TypeVar("Request", bound=Message)
 

@@ -10,8 +10,16 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cotally import display, frames
-from cotally.columns import Block, Columns, as_array, concatenate, field_types, python_values, take
+from cotally._columns import display, frames
+from cotally._columns.blocks import (
+    Block,
+    Columns,
+    as_array,
+    concatenate,
+    field_types,
+    python_values,
+    take,
+)
 from cotally.errors import InvalidArgumentError
 from cotally.records import Verdict
 

@@ -6,13 +6,13 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from cotally import replies
-from cotally.columns import Block, python_values
+from cotally._columns.blocks import Block, python_values
+from cotally._columns.itemlists import ItemLists
+from cotally._wire import replies
+from cotally._wire.transport import Transport
 from cotally.errors import CotallyError, UnavailableError
-from cotally.itemlists import ItemLists
 from cotally.records import Itemset, State
 from cotally.results import Result
-from cotally.transport import Transport
 from cotally.v1 import service_pb2 as pb
 from cotally.v1.columns_pb2 import Table
 

@@ -7,7 +7,7 @@ import sys
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from cotally.endpoint import DEFAULT_ADDRESS
+from cotally._wire.endpoint import DEFAULT_ADDRESS
 
 _SECONDS = 5
 

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import cotally
-from cotally import batches, uploads
+from cotally._wire import batches, uploads
 
 rng = random.Random(7)
 ROWS = [

@@ -4,9 +4,9 @@ import threading
 import pytest
 
 import cotally
-from cotally import endpoint, transport, uploads
-from cotally.itemlists import ItemLists
-from cotally.packed import unpack_texts
+from cotally._columns.itemlists import ItemLists
+from cotally._columns.packed import unpack_texts
+from cotally._wire import endpoint, transport, uploads
 from cotally.v1 import service_pb2 as pb
 from tests.client.tables import table
 

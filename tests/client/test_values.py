@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cotally import InvalidArgumentError, options, values
-from cotally.itemlists import ItemLists
-from cotally.packed import NO_TIME
+from cotally import InvalidArgumentError, options
+from cotally._columns.itemlists import ItemLists
+from cotally._columns.packed import NO_TIME
+from cotally._wire import values
 from cotally.v1 import service_pb2 as pb
 
 

@@ -7,8 +7,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from cotally._columns.packed import NO_TIME
 from cotally.errors import ReadError
-from cotally.packed import NO_TIME
 from cotally.reading import read
 from tests.reading.support import load, rows_of
 

@@ -25,8 +25,8 @@ def test_no_crash_loses_doubles_or_splits_a_write(new_server, monkeypatch):
     async def pause(transport, seconds):
         time.sleep(0.05)
 
-    monkeypatch.setattr("cotally.transport.PATIENCE", 600)
-    monkeypatch.setattr("cotally.transport.BlockingTransport._sleep", pause)
+    monkeypatch.setattr("cotally._wire.transport.PATIENCE", 600)
+    monkeypatch.setattr("cotally._wire.transport.BlockingTransport._sleep", pause)
     server, generator = new_server().start(), random.Random(SEED)
     with History(server.dataset(), SEED) as history:
         for number in range(ROUNDS):

@@ -41,7 +41,7 @@ def test_a_repeated_commit_needs_no_parts(server, shop):
 
 
 def test_an_interrupted_load_can_be_run_again(shop, tmp_path, monkeypatch):
-    monkeypatch.setattr("cotally.uploads.PART_BYTES", 200)
+    monkeypatch.setattr("cotally._wire.uploads.PART_BYTES", 200)
     file = tmp_path / "orders.dat"
     file.write_text("".join(f"0 {number}\n" for number in range(1, 101)))
 

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cotally._columns.itemlists import ItemLists
+from cotally._text.formulas import FORMULA
+from cotally._text.phrases import counted
 from cotally.cli import formats, questions, servers, terminal
 from cotally.cli.output import format_option, piped
 from cotally.cli.sections import Command, Given
-from cotally.formulas import FORMULA
-from cotally.itemlists import ItemLists
-from cotally.reading.wording import counted
 from cotally.records import Transaction
 from cotally.report.wording import printable
 from cotally.results import Result

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from cotally.formulas import FORMULA, GUARDED
+from cotally._text.formulas import FORMULA, GUARDED
 from cotally.report.wording import Row, printable
 
 # No format escapes anything in such a name, but for SPMF's underscores in place of spaces.

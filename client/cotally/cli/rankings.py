@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from cotally.itemlists import ItemLists
+from cotally._columns.itemlists import ItemLists
 from cotally.report.findings import ASSOCIATIONS, AVOIDANCES, COUNTS, Findings, View
 from cotally.results import Result
 

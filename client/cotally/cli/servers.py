@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 import cotally
+from cotally._wire.endpoint import DEFAULT_ADDRESS
 from cotally.cli.sections import Section, stack
-from cotally.endpoint import DEFAULT_ADDRESS
 
 _server = Section("server", "Server (each also as a variable, such as COTALLY_ADDRESS)")
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

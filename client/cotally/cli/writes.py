@@ -6,11 +6,11 @@ import click
 import numpy as np
 
 import cotally
+from cotally._columns.itemlists import ItemLists
+from cotally._text.phrases import counted
 from cotally.cli import files, servers, syntax, terminal
 from cotally.cli.questions import INPUT_FILE, ROWS, WHOLE
 from cotally.cli.sections import Command, Given, Section, refuse
-from cotally.itemlists import ItemLists
-from cotally.reading.wording import counted
 
 _loading = Section("how", "Loading")
 _choice = Section("chosen", "What to delete (one of --row, FILE, --id and --before)")

@@ -11,10 +11,10 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
+from cotally._columns.packed import pack_texts
+from cotally._text.phrases import counted, listed, shown
 from cotally.errors import ReadError
-from cotally.packed import pack_texts
 from cotally.reading.options import Layout
-from cotally.reading.wording import counted, listed, shown
 
 Indexes = NDArray[np.integer[Any]]
 

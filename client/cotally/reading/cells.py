@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cotally._text.phrases import shown
 from cotally.errors import ReadError
 from cotally.reading.baskets import Indexes
 from cotally.reading.options import separator_character
 from cotally.reading.table import Table, Texts, as_texts, is_list, merge
-from cotally.reading.wording import shown
 
 
 class Cells(NamedTuple):

@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from cotally._text.phrases import counted, shown
 from cotally.errors import ReadError
 from cotally.reading import headers
 from cotally.reading.content import blank_lines
 from cotally.reading.options import ReadOptions, separator_character
 from cotally.reading.table import Table, as_texts, trim
-from cotally.reading.wording import counted, shown
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from cotally._text.phrases import shown
 from cotally.errors import ReadError
 from cotally.reading.table import Column, Table, trim
-from cotally.reading.wording import shown
 
 if TYPE_CHECKING:
     import pandas as pd

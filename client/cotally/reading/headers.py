@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Literal
 
+from cotally._text.phrases import listed, shown
 from cotally.errors import ReadError
 from cotally.reading.options import ReadOptions
 from cotally.reading.patterns import are_row_numbers
-from cotally.reading.wording import listed, shown
 
 Role = Literal["order", "item", "time", "quantity"]
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from cotally._text.phrases import listed
 from cotally.reading import headers
 from cotally.reading.amounts import is_flag, is_number
 from cotally.reading.baskets import Details
 from cotally.reading.options import ReadOptions
 from cotally.reading.table import Table, Texts, is_list
 from cotally.reading.times import read_times, time_columns
-from cotally.reading.wording import listed
 
 
 def describe(table: Table, **roles: list[int]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from cotally._text.phrases import listed, shown
 from cotally.errors import ReadError
 from cotally.reading import headers
 from cotally.reading.amounts import is_flag, is_number, is_present
@@ -12,7 +13,6 @@ from cotally.reading.order_lines import read_order_lines
 from cotally.reading.patterns import FEWEST_TO_JUDGE, are_order_numbers
 from cotally.reading.table import Table, Texts, is_list
 from cotally.reading.wide import read_basket_rows, read_categorical, read_one_hot
-from cotally.reading.wording import listed, shown
 
 _READERS: dict[Layout, Callable[[Table, ReadOptions], Baskets]] = {
     "order-lines": read_order_lines,

@@ -5,9 +5,10 @@ from operator import methodcaller
 
 import numpy as np
 
+from cotally._columns.packed import NO_TIME
+from cotally._text.formulas import unguarded
+from cotally._text.phrases import counted, listed, shown
 from cotally.errors import ReadError
-from cotally.formulas import unguarded
-from cotally.packed import NO_TIME
 from cotally.reading import headers
 from cotally.reading.amounts import is_bought
 from cotally.reading.baskets import Baskets, Details, Indexes, assemble
@@ -17,7 +18,6 @@ from cotally.reading.options import ReadOptions
 from cotally.reading.patterns import FEWEST_TO_JUDGE
 from cotally.reading.table import Mask, Table
 from cotally.reading.times import Times, read_times, time_columns
-from cotally.reading.wording import counted, listed, shown
 
 _ROUNDED = "a long code that a spreadsheet has rounded. Export the file again, with codes as text."
 

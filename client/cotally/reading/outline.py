@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
+from cotally._text.phrases import listed, shown
 from cotally.errors import ReadError
 from cotally.reading import headers
 from cotally.reading.amounts import is_flag, is_present
@@ -21,7 +22,6 @@ from cotally.reading.patterns import (
     has_digit,
     is_dated,
 )
-from cotally.reading.wording import listed, shown
 
 Rows = Sequence[list[str]]
 

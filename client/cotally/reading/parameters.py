@@ -4,13 +4,13 @@ import re
 from decimal import Decimal
 from os import PathLike
 
+from cotally._text.phrases import listed, shown
 from cotally.errors import ReadError
 from cotally.reading import fimi, headers
 from cotally.reading.content import decode, read_bytes
 from cotally.reading.delimited import Delimited, Record
 from cotally.reading.options import ReadOptions
 from cotally.reading.table import trim
-from cotally.reading.wording import listed, shown
 
 _THRESHOLD = re.compile(r"(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d{1,3})? ?%?", re.IGNORECASE)
 _HEADING = re.compile(

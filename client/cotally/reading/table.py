@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from cotally._text.phrases import shown
 from cotally.errors import ReadError
 from cotally.reading.baskets import Indexes
-from cotally.reading.wording import shown
 
 Mask = NDArray[np.bool_]
 Column: TypeAlias = pa.ChunkedArray

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cotally._text.phrases import counted, shown
 from cotally.errors import ReadError
 from cotally.reading import headers
 from cotally.reading.baskets import Baskets
@@ -14,7 +15,6 @@ from cotally.reading.outline import outline
 from cotally.reading.patterns import FEWEST_TO_JUDGE
 from cotally.reading.table import Mask, Table, as_texts
 from cotally.reading.wide import read_basket_rows
-from cotally.reading.wording import counted, shown
 
 _TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt"}
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from cotally.packed import NO_TIME
+from cotally._columns.packed import NO_TIME
 from cotally.reading import headers
 from cotally.reading.options import ReadOptions
 from cotally.reading.patterns import is_dated

@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from cotally._text.phrases import listed, shown
 from cotally.errors import ReadError
 from cotally.reading import headers
 from cotally.reading.amounts import present
@@ -12,7 +13,6 @@ from cotally.reading.cells import Cells, cells_of, gather
 from cotally.reading.keys import item_columns, read_keys
 from cotally.reading.options import ReadOptions
 from cotally.reading.table import Table, Texts, is_list
-from cotally.reading.wording import listed, shown
 
 
 def read_one_hot(table: Table, options: ReadOptions) -> Baskets:

@@ -4,8 +4,8 @@ import fastexcel
 import pyarrow as pa
 import pyarrow.csv
 
+from cotally._text.phrases import listed, shown
 from cotally.errors import ReadError
-from cotally.reading.wording import listed, shown
 
 
 def sheet_as_csv(data: bytes, sheet: str | None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from cotally.reading.wording import counted
+from cotally._text.phrases import counted
 from cotally.report import wording
 from cotally.report.wording import Row, amount, p_value, percent, printable, together
 

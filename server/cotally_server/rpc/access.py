@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cotally.tokens import default_token_path, is_loopback
+from cotally._wire.tokens import default_token_path, is_loopback
 from cotally_server.errors import (
     ReadOnlyError,
     ServiceError,

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from cotally.packed import TERMINATOR, pack_texts, unpack_integers
+from cotally._columns.packed import TERMINATOR, pack_texts, unpack_integers
 from cotally.v1 import columns_pb2, service_pb2, types_pb2
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.texts import Texts

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from cotally.packed import TERMINATOR, pack_integers, pack_texts
+from cotally._columns.packed import TERMINATOR, pack_integers, pack_texts
 from cotally.v1 import columns_pb2, types_pb2
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import FrontCoded, Table

@@ -12,11 +12,11 @@ import click
 import numpy as np
 
 import cotally
+from cotally._text.phrases import counted
 from cotally.cli import formats, servers, terminal
 from cotally.cli.bench import driver, model, workload
 from cotally.cli.output import format_option
 from cotally.cli.sections import Command, Decorator, Given, Section
-from cotally.reading.wording import counted
 from cotally.report.findings import Column
 from cotally.report.wording import Row, amount
 

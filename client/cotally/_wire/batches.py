@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cotally import replies
-from cotally.itemlists import ItemLists
+from cotally._columns.itemlists import ItemLists
+from cotally._columns.pieces import pieces
+from cotally._wire import replies
+from cotally._wire.transport import Transport
+from cotally._wire.values import FlatRows
 from cotally.records import Itemset, Suggestion, Verdict
 from cotally.results import Result
-from cotally.transport import Transport
 from cotally.v1 import service_pb2 as pb
 from cotally.v1 import types_pb2
-from cotally.values import FlatRows
 
 MAX_ROWS = 20_000
 MAX_SUBSETS = 2**25
@@ -32,7 +31,7 @@ async def query(transport: Transport, request: pb.QueryBatchRequest, rows: FlatR
     subsets = 1 << np.minimum(rows.sizes, min(largest, MAX_SUBSETS.bit_length()))
     parts = [
         await _query_part(transport, request, part)
-        for _, part in _parts(rows, cut(subsets, MAX_SUBSETS, MAX_ROWS))
+        for _, part in _parts(rows, pieces(np.append(0, subsets.cumsum()), MAX_SUBSETS, MAX_ROWS))
     ]
     whole = Result.concatenate(parts)
     if request.subsets:
@@ -65,34 +64,25 @@ def _family_size(rows: FlatRows, with_subsets: bool) -> int:
 async def suggest(
     transport: Transport, request: pb.SuggestRequest, baskets: FlatRows
 ) -> Result[Suggestion]:
-    bounds = [0, len(baskets.sizes)]
+    cuts = [slice(0, 1)]
     if len(baskets.sizes) > 1:
         # The server's work is in the subsets that may be evidence, and a reply has room for about
         # as many suggestions as verdicts.
         sizes = np.array(baskets.sizes, np.float64)
         evidence = np.minimum(sizes ** min(request.max_because or 2, 16), 2 ** sizes.clip(max=16))
-        bounds = cut(evidence, MAX_EVIDENCE, max(MAX_ROWS // max(request.k, 1), 1))
+        most = max(MAX_ROWS // max(request.k, 1), 1)
+        cuts = pieces(np.append(0, evidence.cumsum()), MAX_EVIDENCE, most)
     results = []
-    for first, part in _parts(baskets, bounds):
+    for first, part in _parts(baskets, cuts):
         request.packed.CopyFrom(part.pack())
         reply = await transport.call(transport.stub.Suggest, request)
         results.append(replies.result(Suggestion, reply, first_basket=first))
     return Result.concatenate(results)
 
 
-def cut(costs: NDArray[Any], budget: int, max_rows: int) -> list[int]:
-    """The bounds of runs of rows that each fit. A row that is over the budget goes alone."""
-    spent = np.append(0, costs.cumsum())
-    bounds = [0]
-    while (start := bounds[-1]) < len(costs):
-        fitting = int(spent.searchsorted(spent[start] + budget, "right")) - 1
-        bounds.append(min(max(fitting, start + 1), start + max_rows))
-    return bounds
-
-
-def _parts(rows: FlatRows, bounds: list[int]) -> Iterator[tuple[int, FlatRows]]:
+def _parts(rows: FlatRows, cuts: list[slice]) -> Iterator[tuple[int, FlatRows]]:
     end = 0
-    for first, last in pairwise(bounds):
-        sizes = rows.sizes[first:last]
+    for cut in cuts:
+        sizes = rows.sizes[cut]
         start, end = end, end + sum(sizes)
-        yield first, FlatRows(rows.names[start:end], sizes)
+        yield cut.start, FlatRows(rows.names[start:end], sizes)

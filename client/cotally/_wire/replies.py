@@ -5,8 +5,8 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from cotally.columns import Block, PackedBlock, field_types
-from cotally.itemlists import ItemLists
+from cotally._columns.blocks import Block, PackedBlock, field_types
+from cotally._columns.itemlists import ItemLists
 from cotally.records import Description, ItemCount, State
 from cotally.results import Result
 from cotally.v1 import columns_pb2, service_pb2, types_pb2

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cotally.packed import pack_integers, pack_texts, unpack_integers, unpack_texts
+from cotally._columns.packed import pack_integers, pack_texts, unpack_integers, unpack_texts
 from cotally.v1.columns_pb2 import PackedRows
 
 Integers = NDArray[np.integer[Any]]

@@ -4,19 +4,18 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cotally.batches import cut
+from cotally._columns.itemlists import ItemLists
+from cotally._columns.packed import pack_texts
+from cotally._columns.pieces import pieces
+from cotally._wire.transport import Transport
+from cotally._wire.values import FlatRows
 from cotally.errors import InvalidArgumentError, LoadIncompleteError
-from cotally.itemlists import ItemLists
-from cotally.packed import pack_texts
-from cotally.transport import Transport
 from cotally.v1 import service_pb2 as pb
 from cotally.v1.columns_pb2 import PackedTransactions
-from cotally.values import FlatRows
 
 Progress = Callable[[int, int], object]
 
@@ -46,11 +45,11 @@ class Upload:
                     "None where a row has none."
                 )
 
-    def bounds(self) -> list[int]:
+    def parts(self) -> list[slice]:
         """Cuts the rows into parts, by a generous guess at their size on the wire."""
         rows = self.rows
         if isinstance(rows, FlatRows):
-            return [0, len(rows.sizes)]
+            return [slice(len(rows.sizes))]
         name_bytes = np.fromiter(map(len, map(str.encode, rows.names)), np.int64, len(rows.names))
         # A part spells a name once. So a long name is charged in full to each occurrence, in case
         # it is rare, unless all the names together are small enough to go with every part.
@@ -60,7 +59,7 @@ class Upload:
             costs += spelled[rows.ends] - spelled[rows.starts]
         if self.ids is not None:
             costs += np.fromiter(map(len, self.ids), np.int64, len(self.ids))
-        return cut(costs, PART_BYTES, len(rows))
+        return pieces(np.append(0, costs.cumsum()), PART_BYTES)
 
     def pack(self, part: slice) -> PackedTransactions:
         return PackedTransactions(
@@ -83,7 +82,7 @@ async def send(
 ) -> pb.InsertResponse:
     total = len(upload.rows.sizes)
     progress = progress or (lambda sent, total: None)
-    parts = [slice(*pair) for pair in pairwise(upload.bounds())]
+    parts = upload.parts()
     if len(parts) <= 1:
         request.packed.CopyFrom(upload.pack(slice(None)))
         reply = await transport.call(transport.stub.Insert, request)

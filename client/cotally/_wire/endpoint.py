@@ -8,8 +8,8 @@ from functools import wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
+from cotally._wire.tokens import default_token_path, is_loopback
 from cotally.errors import InvalidArgumentError
-from cotally.tokens import default_token_path, is_loopback
 
 P = ParamSpec("P")
 Client = TypeVar("Client")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cotally.columns import Column, Columns, as_array
+from cotally._columns.blocks import Column, Columns, as_array
+from cotally._columns.itemlists import ItemLists, Splits
 from cotally.errors import MissingPackageError
-from cotally.itemlists import ItemLists, Splits
 
 if TYPE_CHECKING:
     import pandas

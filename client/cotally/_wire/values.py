@@ -12,8 +12,8 @@ from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
 from numpy.typing import NDArray
 
+from cotally._columns.packed import pack_integers, pack_texts
 from cotally.errors import InvalidArgumentError
-from cotally.packed import pack_integers, pack_texts
 from cotally.v1 import columns_pb2
 
 Item = str | int | np.integer[Any]

@@ -11,17 +11,15 @@ import random
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import grpc
 
 from cotally import errors
-from cotally.endpoint import Endpoint
-from cotally.tokens import is_loopback
+from cotally._wire.endpoint import Endpoint
+from cotally._wire.server_process import ServerProcess
+from cotally._wire.tokens import is_loopback
 from cotally.v1.service_pb2_grpc import CotallyServiceStub
-
-if TYPE_CHECKING:
-    from cotally.launch import LocalServer
 
 T = TypeVar("T")
 Request = TypeVar("Request")
@@ -61,7 +59,7 @@ _BY_REASON: dict[str, type[errors.CotallyError]] = {
 
 
 class Transport(ABC):
-    def __init__(self, endpoint: Endpoint, server: LocalServer | None, flavour: Any) -> None:
+    def __init__(self, endpoint: Endpoint, server: ServerProcess | None, flavour: Any) -> None:
         """`flavour` is the module `grpc` or `grpc.aio`."""
         self.endpoint = endpoint
         self._server = server
@@ -210,7 +208,7 @@ class Transport(ABC):
 
 
 class BlockingTransport(Transport):
-    def __init__(self, endpoint: Endpoint, server: LocalServer | None) -> None:
+    def __init__(self, endpoint: Endpoint, server: ServerProcess | None) -> None:
         super().__init__(endpoint, server, grpc)
 
     async def _outcome(self, started: Any) -> Any:
@@ -227,7 +225,7 @@ class BlockingTransport(Transport):
 
 
 class AsyncioTransport(Transport):
-    def __init__(self, endpoint: Endpoint, server: LocalServer | None) -> None:
+    def __init__(self, endpoint: Endpoint, server: ServerProcess | None) -> None:
         super().__init__(endpoint, server, grpc.aio)
 
     async def _outcome(self, started: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Users' text made safe to show, and numbers of things in words."""
