@@ -8,7 +8,6 @@ import json
 import lzma
 import subprocess
 import sys
-from dataclasses import fields
 
 import numpy as np
 import openpyxl
@@ -20,7 +19,7 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cotally.reading import ReadKeywords, ReadOptions, read
+from cotally.reading import read
 from tests.reading.support import ITEMS, as_csv, load, random_baskets, rows_of
 
 BASKETS = random_baskets()
@@ -226,7 +225,3 @@ def test_the_fingerprint_follows_the_content():
     others = [load(text) for text in ["1 2\n3\n", "1\n2 3\n", "1 2\n4\n", "order,item\n1,a\n"]]
     others.append(load("order,item\n1,a\n", id_prefix="north-"))
     assert len({baskets.fingerprint for baskets in others}) == len(others)
-
-
-def test_the_keywords_are_the_options():
-    assert ReadKeywords.__annotations__ == {f.name: f.type for f in fields(ReadOptions)}

@@ -1,46 +1,41 @@
 """Reading a file of transactions, and loading it."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, Literal, cast, get_args, get_origin
 
 import click
 
 import cotally
 from cotally import reading
 from cotally.cli import terminal
-from cotally.cli.questions import ITEMS, WHOLE
-from cotally.cli.sections import Given, Section, stack
+from cotally.cli.questions import ITEMS
+from cotally.cli.sections import Decorator, Given, Section, option_name, stack
+from cotally.reading.options import Help
 
 section = Section("reader", "Reading FILE (what is left out is inferred)")
-_COLUMN: dict[str, Any] = {"metavar": "COLUMN"}
+
+
+def _option(name: str, kind: Any, help: Help) -> Decorator:
+    """The command-line form of one of ReadOptions, which follows from its type."""
+    flag, kinds = option_name(name), get_args(kind)[:-1]
+    if kinds == (bool,):
+        return section.flag(f"{flag}/--no-{name}", help.text)
+    settings: dict[str, Any] = {"type": kinds[0], "multiple": len(kinds) > 1}
+    origin: object = get_origin(kinds[0])
+    if origin is Literal:
+        settings = {"type": click.Choice(get_args(kinds[0]))}
+    elif origin is Sequence:
+        settings = ITEMS
+    return section.option(flag, help.text, **settings | {"metavar": help.metavar})
+
 
 options = stack(
-    section.option(
-        "--layout",
-        f"One of {', '.join(get_args(reading.Layout))}.",
-        type=click.Choice(get_args(reading.Layout)),
-        metavar="LAYOUT",
-    ),
-    section.option(
-        "--order-column",
-        "The order's id, by name or by position from 1. Repeat it for an id of several columns.",
-        multiple=True,
-        **_COLUMN,
-    ),
-    section.option("--item-column", "The item.", **_COLUMN),
-    section.option("--time-column", "The time, or '' for none.", **_COLUMN),
-    section.option("--quantity-column", "The quantity, or '' for none.", **_COLUMN),
-    section.option("--skip-columns", "Columns that hold no items.", **ITEMS | _COLUMN),
-    section.option("--separator", "Between cells: a character, tab or space.", metavar="CHAR"),
-    section.option("--item-separator", "Between the items in one cell.", metavar="CHAR"),
-    section.option("--encoding", "Such as utf-8 or cp1252.", metavar="NAME"),
-    section.option("--sheet", "The sheet of a workbook.", metavar="NAME"),
-    section.flag("--header/--no-header", "Whether a line names the columns."),
-    section.option("--skip-lines", "Lines above the header or the first basket.", **WHOLE),
-    section.option(
-        "--date-order", "What 01/02/2024 means.", type=click.Choice(get_args(reading.DateOrder))
-    ),
-    section.option("--date-format", "In strptime's codes, such as %d.%m.%Y.", metavar="FORMAT"),
+    *(
+        _option(name, *get_args(hint))
+        for name, hint in reading.ReadOptions.__annotations__.items()
+        if get_origin(hint) is Annotated
+    )
 )
 keep_case = section.flag("--keep-case", "Treat Milk and milk as different items.")
 
@@ -51,7 +46,7 @@ def label(file: str) -> str:
 
 def read(file: str, reader: Given) -> reading.Baskets:
     with terminal.working(f"Reading {label(file)}"):
-        baskets = reading.read(file, reading.ReadOptions(**reader))
+        baskets = reading.read(file, cast(reading.ReadOptions, reader))
     terminal.note(*str(baskets.report).split("\n"))
     return baskets
 

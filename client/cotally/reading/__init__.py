@@ -3,7 +3,7 @@
 from os import PathLike
 
 from cotally.reading.baskets import Baskets, ReadReport
-from cotally.reading.options import DateOrder, Layout, ReadKeywords, ReadOptions
+from cotally.reading.options import DateOrder, Layout, ReadOptions
 
 __all__ = [
     "Baskets",
@@ -16,6 +16,9 @@ __all__ = [
     "read_itemsets",
     "read_thresholds",
 ]
+
+
+ReadKeywords = ReadOptions
 
 
 def read(source: object, options: ReadOptions | None = None) -> Baskets:

@@ -1,58 +1,44 @@
 """What a caller can say about a file, where the file doesn't say it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Annotated, Literal, NamedTuple, TypedDict, get_args
 
 Layout = Literal["order-lines", "baskets", "one-hot", "categorical", "fimi", "spmf"]
 DateOrder = Literal["day-first", "month-first"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    """How to read a source. What is left as None is inferred, or asked for if that isn't safe.
+class Help(NamedTuple):
+    """What makes an option one of every command that reads a FILE."""
 
-    A column is given by its name, or by its position from 1. An empty `time_column` or
-    `quantity_column` means that there is none.
+    text: str
+    metavar: str = "COLUMN"
+
+
+class ReadOptions(TypedDict, total=False):
+    """How to read a source. What is left out is inferred, or asked for if that isn't safe.
+
+    A column is given by its name, or by its position from 1.
     """
 
-    layout: Layout | None = None
-    order_column: str | Sequence[str] | None = None
-    item_column: str | None = None
-    time_column: str | None = None
-    quantity_column: str | None = None
-    skip_columns: Sequence[str] | None = None  # columns that hold no items
-    separator: str | None = None
-    item_separator: str | None = None  # between the items in one cell
-    encoding: str | None = None
-    sheet: str | None = None
-    header: bool | None = None  # whether a line names the columns
-    skip_lines: int | None = None  # lines above the header or the first basket
-    date_order: DateOrder | None = None  # what 01/02/2024 means
-    date_format: str | None = None  # in the codes of strptime
-    id_prefix: str | None = None
-    item_names: Sequence[str] | None = None  # of a sparse matrix's columns
-
-
-class ReadKeywords(TypedDict, total=False):
-    """The fields of ReadOptions, for `**options: Unpack[ReadKeywords]`."""
-
-    layout: Layout | None
-    order_column: str | Sequence[str] | None
-    item_column: str | None
-    time_column: str | None
-    quantity_column: str | None
-    skip_columns: Sequence[str] | None
-    separator: str | None
-    item_separator: str | None
-    encoding: str | None
-    sheet: str | None
-    header: bool | None
-    skip_lines: int | None
-    date_order: DateOrder | None
-    date_format: str | None
+    layout: Annotated[Layout | None, Help(f"One of {', '.join(get_args(Layout))}.", "LAYOUT")]
+    order_column: Annotated[
+        str | Sequence[str] | None,
+        Help("The order's id, by name or by position from 1. Repeat it for an id of several."),
+    ]
+    item_column: Annotated[str | None, Help("The item.")]
+    time_column: Annotated[str | None, Help("The time, or '' for none.")]
+    quantity_column: Annotated[str | None, Help("The quantity, or '' for none.")]
+    skip_columns: Annotated[Sequence[str] | None, Help("Columns that hold no items.")]
+    separator: Annotated[str | None, Help("Between cells: a character, tab or space.", "CHAR")]
+    item_separator: Annotated[str | None, Help("Between the items in one cell.", "CHAR")]
+    encoding: Annotated[str | None, Help("Such as utf-8 or cp1252.", "NAME")]
+    sheet: Annotated[str | None, Help("The sheet of a workbook.", "NAME")]
+    header: Annotated[bool | None, Help("Whether a line names the columns.")]
+    skip_lines: Annotated[int | None, Help("Lines above the header or the first basket.", "N")]
+    date_order: Annotated[DateOrder | None, Help("What 01/02/2024 means.", "day-first|month-first")]
+    date_format: Annotated[str | None, Help("In strptime's codes, such as %d.%m.%Y.", "FORMAT")]
     id_prefix: str | None
-    item_names: Sequence[str] | None
+    item_names: Sequence[str] | None  # of a sparse matrix's columns
 
 
 def separator_character(option: str) -> str:

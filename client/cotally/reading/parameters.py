@@ -6,11 +6,12 @@ from os import PathLike
 
 from cotally._text.phrases import listed, shown
 from cotally.errors import ReadError
-from cotally.reading import fimi, headers
-from cotally.reading.content import decode, read_bytes
-from cotally.reading.delimited import Delimited, Record
-from cotally.reading.options import ReadOptions
-from cotally.reading.table import trim
+from cotally.reading.columns import headers
+from cotally.reading.columns.framing import split
+from cotally.reading.tables.content import decode, read_bytes
+from cotally.reading.tables.delimited import Delimited, Record
+from cotally.reading.tables.table import trim
+from cotally.reading.transactions import fimi
 
 _THRESHOLD = re.compile(r"(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d{1,3})? ?%?", re.IGNORECASE)
 _HEADING = re.compile(
@@ -23,7 +24,7 @@ def read_itemsets(path: str | PathLike[str]) -> list[list[str]]:
     if fimi.is_fimi(text.encode()):
         itemsets = [line.split() for line in text.split("\n") if line.strip()]
     else:
-        itemsets = [cells for _, cells in _records(Delimited.of(text, ReadOptions()))]
+        itemsets = [cells for _, cells in _records(split(text, {}))]
     if not itemsets:
         raise ReadError(f"There are no itemsets in {path}.")
     return itemsets
@@ -78,7 +79,7 @@ def _records(source: Delimited) -> list[Record]:
 
 def _pairs(text: str) -> tuple[str, list[Record]]:
     """The heading of the thresholds, or "", and each item with its threshold."""
-    records = _records(Delimited.of(text, ReadOptions()))
+    records = _records(split(text, {}))
     if sum(len(cells) > 1 for _, cells in records) * 2 <= len(records):
         lines = enumerate(fimi.COMMENT.sub("", text).split("\n"), 1)
         records = [Record(at, line.strip().rsplit(None, 1)) for at, line in lines if line.strip()]

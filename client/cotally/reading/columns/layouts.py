@@ -1,53 +1,37 @@
-"""Finds which layout a table with named columns has, and reads it."""
-
-from collections.abc import Callable
+"""Finds which layout a table with named columns has."""
 
 from cotally._text.phrases import listed, shown
 from cotally.errors import ReadError
-from cotally.reading import headers
-from cotally.reading.amounts import is_flag, is_number, is_present
-from cotally.reading.baskets import Baskets
-from cotally.reading.keys import item_columns
+from cotally.reading.columns import headers
+from cotally.reading.columns.amounts import is_flag, is_number, is_present
+from cotally.reading.columns.keys import item_columns
+from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, are_order_numbers
 from cotally.reading.options import Layout, ReadOptions
-from cotally.reading.order_lines import read_order_lines
-from cotally.reading.patterns import FEWEST_TO_JUDGE, are_order_numbers
-from cotally.reading.table import Table, Texts, is_list
-from cotally.reading.wide import read_basket_rows, read_categorical, read_one_hot
+from cotally.reading.tables.table import Table, Texts, is_list
 
-_READERS: dict[Layout, Callable[[Table, ReadOptions], Baskets]] = {
-    "order-lines": read_order_lines,
-    "baskets": read_basket_rows,
-    "one-hot": read_one_hot,
-    "categorical": read_categorical,
-}
 _SAMPLE_ROWS = 2000
 _MOST_CATEGORIES = 32
 
 
-def read_table(table: Table, options: ReadOptions, notes: list[str]) -> Baskets:
-    if not len(table):
-        raise ReadError("The table has no rows.")
+def layout_of(table: Table, options: ReadOptions, notes: list[str]) -> Layout:
     sample = table.head(_SAMPLE_ROWS)
-    layout = options.layout or _by_names(sample, options) or _by_values(sample, options, notes)
-    if layout not in _READERS:
-        raise ReadError(f"--layout {layout} is for text files, and this is a table.")
-    return _READERS[layout](table, options)
+    return options.get("layout") or _by_names(sample, options) or _by_values(sample, options, notes)
 
 
 def _by_names(table: Table, options: ReadOptions) -> Layout | None:
     if headers.exported(table.names):
         return "order-lines"
     items = headers.columns_for(table.names, "item", options)
-    has_order = bool(options.order_column or headers.candidates(table.names, "order"))
+    has_order = bool(options.get("order_column") or headers.candidates(table.names, "order"))
     if any(is_list(table.columns[at]) for at in items):
         return "baskets"
     if any(map(is_list, table.columns)) and not (items and has_order):
         return "baskets"
-    if not items or (not options.item_column and _are_flags(table.texts(items[0]))):
+    if not items or (not options.get("item_column") and _are_flags(table.texts(items[0]))):
         return None
-    if headers.numbered(table.names) and not options.item_column:
+    if headers.numbered(table.names) and not options.get("item_column"):
         return None
-    return "baskets" if options.item_separator and not has_order else "order-lines"
+    return "baskets" if options.get("item_separator") and not has_order else "order-lines"
 
 
 def _by_values(table: Table, options: ReadOptions, notes: list[str]) -> Layout:
@@ -113,7 +97,11 @@ def _check_baskets(table: Table, columns: list[Texts], options: ReadOptions) -> 
     rows = [list(filter(None, row)) for row in zip(*map(Texts.tolist, columns), strict=True)]
     if sum(len(set(row)) < len(row) for row in rows) * 4 > len(rows):
         raise _unclear(table)
-    if len(columns) == 1 and not options.item_separator and "," in "".join(columns[0].values):
+    if (
+        len(columns) == 1
+        and not options.get("item_separator")
+        and "," in "".join(columns[0].values)
+    ):
         raise ReadError(
             "The only column may hold lists. Give --item-separator ',', or else --layout baskets."
         )

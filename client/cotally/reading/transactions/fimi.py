@@ -8,8 +8,8 @@ import numpy as np
 from cotally._text.phrases import shown
 from cotally.errors import ReadError
 from cotally.reading.baskets import Baskets, Details, Indexes, assemble, compact
+from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, are_order_numbers, are_row_numbers
 from cotally.reading.options import Layout
-from cotally.reading.patterns import FEWEST_TO_JUDGE, are_order_numbers, are_row_numbers
 
 COMMENT = re.compile(r"^[#%@].*", re.MULTILINE)
 _ITEM_NAME = re.compile(r"^@ITEM=(\d+)=(.*)", re.MULTILINE)

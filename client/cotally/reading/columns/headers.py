@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, cast
 
 from cotally._text.phrases import listed, shown
 from cotally.errors import ReadError
+from cotally.reading.columns.patterns import are_row_numbers
 from cotally.reading.options import ReadOptions
-from cotally.reading.patterns import are_row_numbers
 
 Role = Literal["order", "item", "time", "quantity"]
 
@@ -62,7 +62,7 @@ def candidates(names: Sequence[str], role: Role) -> list[list[int]]:
 
 def given(role: Role, options: ReadOptions) -> list[str] | None:
     """The columns that the caller gave for a role. Empty is "none", and None is "infer it"."""
-    choice: str | Sequence[str] | None = getattr(options, f"{role}_column")
+    choice = cast(str | Sequence[str] | None, options.get(f"{role}_column"))
     if isinstance(choice, str):
         return [choice] if choice else []
     return list(choice) if choice else None
@@ -90,7 +90,7 @@ def columns_for(names: Sequence[str], role: Role, options: ReadOptions) -> list[
 
 
 def skipped(names: Sequence[str], options: ReadOptions) -> list[int]:
-    choices = options.skip_columns or ()
+    choices = options.get("skip_columns") or ()
     choices = [choices] if isinstance(choices, str) else choices
     return [find(names, choice, "--skip-columns") for choice in choices]
 

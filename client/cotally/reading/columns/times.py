@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cotally._columns.packed import NO_TIME
-from cotally.reading import headers
+from cotally.reading.columns import headers
+from cotally.reading.columns.patterns import is_dated
 from cotally.reading.options import ReadOptions
-from cotally.reading.patterns import is_dated
-from cotally.reading.table import Mask, Table, Texts, as_texts
+from cotally.reading.tables.table import Mask, Table, Texts, as_texts
 
 Times = NDArray[np.int64]
 
@@ -46,11 +46,11 @@ def _is_clock(text: str) -> bool:
 def time_columns(table: Table, options: ReadOptions) -> list[int]:
     """The column with the time, if any, and then the one with the time of day, if that is apart."""
     dates = headers.columns_for(table.names, "time", options)
-    if not dates or options.date_format:
+    if not dates or options.get("date_format"):
         return dates
     head = table.head(100)
     sample = head.texts(dates[0]).values[1:]
-    if sample and not options.time_column and not any(map(_looks_like_time, sample)):
+    if sample and not options.get("time_column") and not any(map(_looks_like_time, sample)):
         return []  # such as a column Time of Lunch and Dinner, or the fruit Date
     if any(":" in text for text in sample):
         return dates
@@ -78,7 +78,7 @@ def read_times(table: Table, columns: list[int], options: ReadOptions) -> Times:
 
 def _parse(table: Table, column: int, options: ReadOptions) -> Times:
     texts = table.texts(column)
-    if pattern := options.date_format:
+    if pattern := options.get("date_format"):
         times = texts.each(lambda text: _strptime(text, [pattern]) if text else NO_TIME)
     elif (numbers := _numeric_times(texts.values)) is not None:
         times = numbers[texts.codes]
@@ -95,7 +95,7 @@ def _parse(table: Table, column: int, options: ReadOptions) -> Times:
 
 def _days(dates: Texts, options: ReadOptions, reject: Callable[[Mask, str], None]) -> Times:
     """The start of each date, in the one order of day and month that fits them all."""
-    order = options.date_order
+    order = options.get("date_order")
     if not order and all("." in date for date in dates.values[1:]):
         order = "day-first"  # No country writes the month first with dots.
     readings = [

@@ -11,20 +11,22 @@ from typing import NamedTuple
 
 from cotally._text.phrases import listed, shown
 from cotally.errors import ReadError
-from cotally.reading import headers
-from cotally.reading.amounts import is_flag, is_present
-from cotally.reading.delimited import MOST_TITLE_ROWS, SEPARATORS, Record
-from cotally.reading.options import ReadOptions
-from cotally.reading.patterns import (
+from cotally.reading.columns import headers
+from cotally.reading.columns.amounts import is_flag, is_present
+from cotally.reading.columns.patterns import (
     FEWEST_TO_JUDGE,
     are_order_numbers,
     are_row_numbers,
     has_digit,
     is_dated,
 )
+from cotally.reading.options import ReadOptions
+from cotally.reading.tables.delimited import Record
 
 Rows = Sequence[list[str]]
 
+SEPARATORS = "\t;,|"  # A tie goes to the first: commas are in more names than semicolons are.
+MOST_TITLE_ROWS = 30
 _NO_HEADER = (
     "The file seems to be a table without a header. For order lines, give --no-header with "
     "positions, such as --order-column 1 --item-column 2. Otherwise give --layout baskets, or "
@@ -41,14 +43,14 @@ class Outline(NamedTuple):
 def outline(head: list[Record], options: ReadOptions) -> Outline:
     """Raises an error that names the options to give, if the first records don't make it plain."""
     rows = [record.cells for record in head]
-    told_table = options.layout not in (None, "baskets") or bool(options.item_column)
-    if options.header is False or options.layout == "baskets":
-        is_table = told_table and options.layout != "baskets"
+    told_table = options.get("layout") not in (None, "baskets") or bool(options.get("item_column"))
+    if options.get("header") is False or options.get("layout") == "baskets":
+        is_table = told_table and options.get("layout") != "baskets"
         return Outline(0, False, False) if is_table else _baskets(head, options)
-    if options.header is None and (options.item_column or "").isdecimal():
+    if options.get("header") is None and (options.get("item_column") or "").isdecimal():
         raise ReadError("With columns given by position, give --header or --no-header too.")
 
-    tops = rows[: MOST_TITLE_ROWS if options.skip_lines is None else 1]
+    tops = rows[: MOST_TITLE_ROWS if options.get("skip_lines") is None else 1]
     for start, row in enumerate(tops):
         below = rows[start + 1 :]
         numbered = bool(headers.numbered(row)) and not _filled(row)[-1].isdecimal()
@@ -59,7 +61,9 @@ def outline(head: list[Record], options: ReadOptions) -> Outline:
             return Outline(start, True, not told_table and (runs_on or (numbered and ragged > 0)))
     start = _first_full(tops, rows)
     first, *below = rows[start:]
-    if told_table and not (options.header or headers.numbered(first) or _is_header(first, below)):
+    if told_table and not (
+        options.get("header") or headers.numbered(first) or _is_header(first, below)
+    ):
         raise ReadError(
             f"Line {head[start].line} may be a header or data. Give --header or --no-header."
         )
@@ -94,7 +98,7 @@ def _is_table(first: list[str], below: Rows, options: ReadOptions) -> bool:
     widths = Counter(map(len, below))
     if len(first) < 2 or not below or max(widths.values()) * 3 < len(below) * 2:
         return False
-    if options.header or _is_one_hot(first, below):
+    if options.get("header") or _is_one_hot(first, below):
         return True
     lengths = {len(_filled(row)) for row in below}
     if len(first) <= 3 and len(lengths) == 1 and are_order_numbers([row[0] for row in below]):
@@ -153,19 +157,24 @@ def _names_a_role(row: list[str], options: ReadOptions) -> bool:
 
 def _baskets(head: list[Record], options: ReadOptions) -> Outline:
     first, *below = rows = [record.cells for record in head]
-    has_header = options.header
+    has_header = options.get("header")
     if has_header is None:
         padded = all(len(row) == len(first) for row in below) and headers.numbered(first)
         fits = padded or (_is_header(first, below) and not first[-1].isdecimal())
         has_header = bool(fits) and _names_a_role(first, options)
-    if not has_header and options.skip_lines is None:
+    if not has_header and options.get("skip_lines") is None:
         _check_no_title(head)
-    if not options.layout:
-        if options.header is None and not has_header:
+    if not options.get("layout"):
+        if options.get("header") is None and not has_header:
             _check_no_short_rows(head)
-        if not (options.order_column or options.time_column or options.skip_columns or has_header):
+        if not (
+            options.get("order_column")
+            or options.get("time_column")
+            or options.get("skip_columns")
+            or has_header
+        ):
             _check_no_keys(rows)
-        if not options.separator and not options.item_separator:
+        if not options.get("separator") and not options.get("item_separator"):
             _check_split(rows[has_header:])
     return Outline(0, has_header, True)
 

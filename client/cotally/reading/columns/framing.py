@@ -1,25 +1,47 @@
-"""Reads delimited text: finds where the data starts, and takes away what only frames it."""
+"""Delimited text as a table, without what only frames its data: titles, totals and the like."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from cotally._text.phrases import counted, shown
 from cotally.errors import ReadError
-from cotally.reading import headers
-from cotally.reading.baskets import Baskets
-from cotally.reading.delimited import Delimited
-from cotally.reading.layouts import read_table
-from cotally.reading.options import ReadOptions
-from cotally.reading.outline import outline
-from cotally.reading.patterns import FEWEST_TO_JUDGE
-from cotally.reading.table import Mask, Table, as_texts
-from cotally.reading.wide import read_basket_rows
+from cotally.reading.columns import headers
+from cotally.reading.columns.outline import MOST_TITLE_ROWS, SEPARATORS, outline
+from cotally.reading.columns.patterns import FEWEST_TO_JUDGE
+from cotally.reading.options import Layout, ReadOptions, separator_character
+from cotally.reading.tables.delimited import Delimited
+from cotally.reading.tables.table import Mask, Table, as_texts
 
 _TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt"}
 
 
-def read_delimited(source: Delimited, options: ReadOptions, notes: list[str]) -> Baskets:
+def split(text: str, options: ReadOptions) -> Delimited:
+    """With the separator that is given, declared for Excel, or found in the most lines."""
+    separator = separator_character(options.get("separator") or "")
+    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):
+        separator, text = separator or declared[1], text[declared.end() - 1 :]
+    if separator and (len(separator) > 1 or not separator.isascii() or separator in '"\r\n\0'):
+        raise ReadError(f"--separator is one ASCII character, tab or space, not {separator!r}.")
+    if separator:
+        return Delimited(text, separator)
+    scores = {mark: _score(Delimited(text, mark), options) for mark in SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    return Delimited(text, best if any(scores[best]) else ",")
+
+
+def _score(source: Delimited, options: ReadOptions) -> tuple[bool, int]:
+    try:
+        rows = [cells for _, cells in source.head() if len(cells) > 1]
+    except ReadError:
+        return False, 0
+    return any(headers.names_order_lines(row, options) for row in rows[:MOST_TITLE_ROWS]), len(rows)
+
+
+def from_text(text: str, options: ReadOptions, notes: list[str]) -> tuple[Table, Layout | None]:
+    """The table, and its layout if the shape of the lines shows it."""
+    source = split(text, options)
     head = source.head()
     if not head:
         raise ReadError("The file is empty.")
@@ -36,24 +58,20 @@ def read_delimited(source: Delimited, options: ReadOptions, notes: list[str]) ->
     if not body:
         raise ReadError(f"There are no rows below the header on line {head[start].line}.")
     source = source.from_line(body[0].line)
-    if is_baskets:
-        baskets = read_basket_rows(_baskets(source, names, has_header, options), options)
-        if options.header is None and not has_header and _starts_with_strangers(baskets):
-            notes.append(
-                f"Read line {body[0].line} as a basket, though nothing on it comes again. "
-                "If it is a header, give --header."
-            )
-        return baskets
-    return read_table(_without_framing(source.table(names), notes), options, notes)
+    if not is_baskets:
+        return _without_framing(source.table(names), notes), None
+    later = {cell for _, cells in body[1:] for cell in cells if cell}
+    is_doubtful = options.get("header") is None and not has_header and len(body) >= FEWEST_TO_JUDGE
+    if is_doubtful and later.isdisjoint(first):
+        notes.append(
+            f"Read line {body[0].line} as a basket, though nothing on it comes again. "
+            "If it is a header, give --header."
+        )
+    return _baskets(source, names, has_header, options), "baskets"
 
 
 def _first(cells: list[str]) -> str:
     return next(filter(None, cells))
-
-
-def _starts_with_strangers(baskets: Baskets) -> bool:
-    first, rest = np.split(baskets.items, baskets.ends[:1])
-    return len(baskets.ends) >= FEWEST_TO_JUDGE and not np.isin(rest, first).any()
 
 
 def _baskets(source: Delimited, names: list[str], has_header: bool, options: ReadOptions) -> Table:
@@ -61,7 +79,7 @@ def _baskets(source: Delimited, names: list[str], has_header: bool, options: Rea
     keys = headers.skipped(names, options)
     keys += headers.columns_for(names, "order", options)
     keys += headers.columns_for(names, "time", options)
-    if options.item_column or options.item_separator:
+    if options.get("item_column") or options.get("item_separator"):
         keys += headers.columns_for(names, "item", options)
     if has_header and (places := headers.numbered(names)):
         keys += [at for at, name in enumerate(names) if name and at not in places] + places[:2]

@@ -3,12 +3,12 @@
 import numpy as np
 
 from cotally._text.phrases import listed
-from cotally.reading import headers
-from cotally.reading.amounts import is_flag, is_number
 from cotally.reading.baskets import Details
+from cotally.reading.columns import headers
+from cotally.reading.columns.amounts import is_flag, is_number
+from cotally.reading.columns.times import read_times, time_columns
 from cotally.reading.options import ReadOptions
-from cotally.reading.table import Table, Texts, is_list
-from cotally.reading.times import read_times, time_columns
+from cotally.reading.tables.table import Table, Texts, is_list
 
 
 def describe(table: Table, **roles: list[int]) -> dict[str, str]:
@@ -32,7 +32,7 @@ def order_ids(parts: list[Texts]) -> Texts:
 
 def label_columns(table: Table, options: ReadOptions) -> list[int]:
     """The columns that name the rows of a table with a row for each transaction."""
-    if not options.order_column and table.index:
+    if not options.get("order_column") and table.index:
         return table.index
     named = headers.columns_for(table.names, "order", options)
     if headers.given("order", options) is not None:
@@ -55,7 +55,7 @@ def item_columns(table: Table, options: ReadOptions) -> list[int]:
 def read_keys(table: Table, used: list[int], options: ReadOptions) -> Details:
     """The ids and times of a table with a row for each transaction and items in `used`."""
     labels, times = label_columns(table, options), time_columns(table, options)
-    if labels and not options.order_column and headers.is_index(table.names[labels[0]]):
+    if labels and not options.get("order_column") and headers.is_index(table.names[labels[0]]):
         # Row numbers start again in every file, so as ids they would only collide.
         labels = [] if _are_positions(table, labels[0]) else labels
     details = Details(columns=describe(table, order=labels, time=times))

@@ -12,7 +12,7 @@ from cotally._text.phrases import shown
 from cotally.errors import ReadError
 from cotally.reading.baskets import Indexes
 from cotally.reading.options import separator_character
-from cotally.reading.table import Table, Texts, as_texts, is_list, merge
+from cotally.reading.tables.table import Table, Texts, as_texts, is_list, merge
 
 
 class Cells(NamedTuple):

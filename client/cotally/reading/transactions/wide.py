@@ -6,13 +6,13 @@ import numpy as np
 
 from cotally._text.phrases import listed, shown
 from cotally.errors import ReadError
-from cotally.reading import headers
-from cotally.reading.amounts import present
 from cotally.reading.baskets import Baskets, assemble
-from cotally.reading.cells import Cells, cells_of, gather
-from cotally.reading.keys import item_columns, read_keys
+from cotally.reading.columns import headers
+from cotally.reading.columns.amounts import present
+from cotally.reading.columns.keys import item_columns, read_keys
 from cotally.reading.options import ReadOptions
-from cotally.reading.table import Table, Texts, is_list
+from cotally.reading.tables.table import Table, Texts, is_list
+from cotally.reading.transactions.cells import Cells, cells_of, gather
 
 
 def read_one_hot(table: Table, options: ReadOptions) -> Baskets:
@@ -30,7 +30,7 @@ def read_one_hot(table: Table, options: ReadOptions) -> Baskets:
 def read_categorical(table: Table, options: ReadOptions) -> Baskets:
     columns, parts = _named_columns(table, options), []
     for column in columns:
-        rows, (values, codes) = cells_of(table, column, options.item_separator)
+        rows, (values, codes) = cells_of(table, column, options.get("item_separator"))
         items = ["", *(f"{table.names[column]}={value}" for value in values[1:])]
         parts.append(Cells(rows, Texts(items, codes)))
     return assemble("categorical", *gather(parts, len(table)), read_keys(table, columns, options))
@@ -38,7 +38,7 @@ def read_categorical(table: Table, options: ReadOptions) -> Baskets:
 
 def read_basket_rows(table: Table, options: ReadOptions) -> Baskets:
     columns = _basket_columns(table, options)
-    parts = [cells_of(table, column, options.item_separator) for column in columns]
+    parts = [cells_of(table, column, options.get("item_separator")) for column in columns]
     return assemble("baskets", *gather(parts, len(table)), read_keys(table, columns, options))
 
 
@@ -57,7 +57,7 @@ def _named_columns(table: Table, options: ReadOptions) -> list[int]:
 
 
 def _basket_columns(table: Table, options: ReadOptions) -> list[int]:
-    if (options.item_column or options.item_separator) and (
+    if (options.get("item_column") or options.get("item_separator")) and (
         named := headers.columns_for(table.names, "item", options)
     ):
         return named

@@ -11,7 +11,7 @@ def read_sparse(matrix: Any, options: ReadOptions) -> Baskets:
     if matrix.ndim != 2:
         raise ReadError("A sparse matrix needs rows and columns, but this one has one dimension.")
     width = matrix.shape[1]
-    given = range(width) if options.item_names is None else options.item_names
+    given = range(width) if (told := options.get("item_names")) is None else told
     names = [str(name).strip() for name in given]
     if len(names) != width or len(set(names) - {""}) != width:
         raise ReadError(f"item_names needs a different name for each of the {width:,} columns.")

@@ -9,15 +9,15 @@ from cotally._columns.packed import NO_TIME
 from cotally._text.formulas import unguarded
 from cotally._text.phrases import counted, listed, shown
 from cotally.errors import ReadError
-from cotally.reading import headers
-from cotally.reading.amounts import is_bought
 from cotally.reading.baskets import Baskets, Details, Indexes, assemble
-from cotally.reading.cells import Cells, cells_of, gather
-from cotally.reading.keys import describe, order_ids
+from cotally.reading.columns import headers
+from cotally.reading.columns.amounts import is_bought
+from cotally.reading.columns.keys import describe, order_ids
+from cotally.reading.columns.patterns import FEWEST_TO_JUDGE
+from cotally.reading.columns.times import Times, read_times, time_columns
 from cotally.reading.options import ReadOptions
-from cotally.reading.patterns import FEWEST_TO_JUDGE
-from cotally.reading.table import Mask, Table
-from cotally.reading.times import Times, read_times, time_columns
+from cotally.reading.tables.table import Mask, Table
+from cotally.reading.transactions.cells import Cells, cells_of, gather
 
 _ROUNDED = "a long code that a spreadsheet has rounded. Export the file again, with codes as text."
 
@@ -29,13 +29,13 @@ def read_order_lines(table: Table, options: ReadOptions) -> Baskets:
     details = Details(
         columns=describe(table, order=orders, item=items, quantity=quantities, time=times)
     )
-    if not options.item_column:
+    if not options.get("item_column"):
         details.notes += _other_item_columns(table, items[0])
 
     # Our own export numbers its transactions apart from their ids, and has empty ones.
     own = headers.exported(table.names)
     exported = orders == [own.get("transaction")]
-    cells = cells_of(table, items[0], options.item_separator)
+    cells = cells_of(table, items[0], options.get("item_separator"))
     if not exported:
         kept = _purchases(table, cells, quantities, details.notes)
         table, wanted = table.filter(kept), kept[cells.rows]
@@ -108,7 +108,7 @@ def _purchases(table: Table, cells: Cells, quantities: list[int], notes: list[st
 
 def _check_single_lines(table: Table, cells: Cells, details: Details, options: ReadOptions) -> None:
     """Where every order is one line, its cell may be a list, or the ids may be those of lines."""
-    if options.layout or options.item_separator:
+    if options.get("layout") or options.get("item_separator"):
         return
     name = details.columns["item"]
     for separator in ",;| " if name.lower().endswith("s") else ",;|":
@@ -118,7 +118,7 @@ def _check_single_lines(table: Table, cells: Cells, details: Details, options: R
                 f"Every order is one line, and {shown(name)} seems to hold lists. "
                 f"Give --item-separator {separator!r}, or else --layout order-lines."
             )
-    if not options.order_column and len(table) >= FEWEST_TO_JUDGE:
+    if not options.get("order_column") and len(table) >= FEWEST_TO_JUDGE:
         raise ReadError(
             f"No two lines have the same {shown(details.columns['order'])}, so it may number the "
             "lines and not the orders. Give --order-column."

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from cotally._text.phrases import shown
 from cotally.errors import ReadError
-from cotally.reading.table import Column, Table, trim
+from cotally.reading.tables.table import Column, Table, trim
 
 if TYPE_CHECKING:
     import pandas as pd

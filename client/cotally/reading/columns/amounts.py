@@ -6,7 +6,7 @@ import unicodedata
 import numpy as np
 import pyarrow as pa
 
-from cotally.reading.table import Mask, Table
+from cotally.reading.tables.table import Mask, Table
 
 # Only the sign matters, so 1.234 and 1,234 need not be told apart.
 _NUMBER = re.compile(

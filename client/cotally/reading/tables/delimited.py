@@ -15,16 +15,12 @@ import pyarrow.csv
 
 from cotally._text.phrases import counted, shown
 from cotally.errors import ReadError
-from cotally.reading import headers
-from cotally.reading.content import blank_lines
-from cotally.reading.options import ReadOptions, separator_character
-from cotally.reading.table import Table, as_texts, trim
+from cotally.reading.tables.content import blank_lines
+from cotally.reading.tables.table import Table, as_texts, trim
 
 if TYPE_CHECKING:
     from _csv import Reader
 
-SEPARATORS = "\t;,|"  # A tie goes to the first: commas are in more names than semicolons are.
-MOST_TITLE_ROWS = 30
 _ROW_END = "\ufeff"  # which decoding leaves in no text
 _HEAD_CHARACTERS = 1 << 17
 _HEAD_RECORDS = 1000
@@ -38,20 +34,6 @@ class Record(NamedTuple):
 class Delimited(NamedTuple):
     text: str
     separator: str
-
-    @classmethod
-    def of(cls, text: str, options: ReadOptions) -> "Delimited":
-        """With the separator that is given, declared for Excel, or found in the most lines."""
-        separator = options.separator and separator_character(options.separator)
-        if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):
-            separator, text = separator or declared[1], text[declared.end() - 1 :]
-        if separator and (len(separator) > 1 or not separator.isascii() or separator in '"\r\n\0'):
-            raise ReadError(f"--separator is one ASCII character, tab or space, not {separator!r}.")
-        if separator:
-            return cls(text, separator)
-        scores = {mark: cls(text, mark)._score(options) for mark in SEPARATORS}
-        best = max(scores, key=scores.__getitem__)
-        return cls(text, best if any(scores[best]) else ",")
 
     def head(self) -> list[Record]:
         """The first records that aren't blank, trimmed."""
@@ -112,14 +94,6 @@ class Delimited(NamedTuple):
     def _reader(self, strict: bool) -> "Reader":
         lines = io.TextIOWrapper(io.BytesIO(self.text.encode()), "utf-8")
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
-
-    def _score(self, options: ReadOptions) -> tuple[bool, int]:
-        try:
-            rows = [cells for _, cells in self.head() if len(cells) > 1]
-        except ReadError:
-            return False, 0
-        named = any(headers.names_order_lines(row, options) for row in rows[:MOST_TITLE_ROWS])
-        return named, len(rows)
 
     def _lists(self) -> pa.LargeListArray:
         """Arrow parses only rectangles, so it is given one column, with a line for each cell."""

@@ -1,0 +1,1 @@
+"""Step 1: from bytes, or from an object in memory, to a table."""

@@ -1,0 +1,1 @@
+"""Step 3: from a table whose columns are known to transactions."""
