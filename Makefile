@@ -2,14 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 PROTOS := $(wildcard protos/cotally/v1/*.proto)
 GENERATED ?= client
+RELEASED := a8b5412
 
-.PHONY: demo test lint bench protos check-protos
+.PHONY: demo test test-checked lint bench protos check-protos
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/test
 	$(BIN)/pytest
+
+# With numba's bounds checks, and with the branches for large data taken on small data.
+test-checked: .venv/test
+	COTALLY_CHECKED=1 EXAMPLES=25 $(BIN)/pytest tests/kernels tests/engine -k "not public_data"
 
 lint: .venv/test
 	$(BIN)/ruff check .
@@ -27,6 +32,7 @@ protos: .venv-protoc/installed
 
 check-protos:
 	npx --yes @bufbuild/buf@1 lint
+	npx --yes @bufbuild/buf@1 breaking --against '.git#ref=$(RELEASED)'
 	fresh=$$(mktemp -d) && trap 'rm -r $$fresh' EXIT && $(MAKE) protos GENERATED=$$fresh && \
 		diff -r -x __init__.py -x __pycache__ $$fresh/cotally/v1 client/cotally/v1
 

@@ -10,7 +10,8 @@ from tests.service.ray_cluster import Cluster, is_isolated
 
 settings.register_profile(
     "seeded",
-    derandomize=True,
+    derandomize=not os.environ.get("FRESH_SEEDS"),
+    print_blob=True,
     database=None,
     deadline=None,
     max_examples=int(os.environ.get("EXAMPLES", "60")),

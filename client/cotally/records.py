@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Literal
 
+from cotally._columns.itemlists import Items, Split
+
 if TYPE_CHECKING:
     from cotally.reading import ReadReport
 
-Items = tuple[str, ...]
-Split = tuple[Items, Items]
 Matching = Literal["exact", "folded"]
 
 

@@ -61,3 +61,9 @@ def quoted(name: str | bytes) -> str:
     """A user's text as it appears in a message: short, and with control codes escaped."""
     text = name[:240].decode(errors="replace") if isinstance(name, bytes) else name
     return repr(text if len(text) <= 60 else text[:60] + "…")
+
+
+def not_found(name: str) -> DatasetNotFoundError:
+    return DatasetNotFoundError(
+        f"There is no dataset named {quoted(name)}. The first insert or load makes it."
+    )

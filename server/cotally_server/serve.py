@@ -24,6 +24,7 @@ from cotally_server.settings import Settings
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_PATROLS = 0.1
+_WORKER_CODE = "cotally_server.worker_code"
 
 
 def run(settings: Settings) -> None:
@@ -45,10 +46,10 @@ def run(settings: Settings) -> None:
 
 def _runner(settings: Settings) -> Runner:
     if settings.ray is None:
-        return LocalRunner()
+        return LocalRunner(_WORKER_CODE)
     from cotally_server.pool.ray import RayRunner
 
-    return RayRunner(settings.ray)
+    return RayRunner(settings.ray, _WORKER_CODE)
 
 
 def _compile_if_cold() -> None:
@@ -68,8 +69,8 @@ def _serve(
     settings: Settings, access: Access, runner: Runner, processes: list[Process], stack: ExitStack
 ) -> None:
     from cotally_server.dataset.budget import Budget
-    from cotally_server.dataset.catalog import Catalog
-    from cotally_server.dataset.edit import Resources
+    from cotally_server.dataset.state import Resources
+    from cotally_server.engine import Engine
     from cotally_server.pool.pool import Pool
     from cotally_server.rpc.gateway import Observer
     from cotally_server.rpc.server import Server
@@ -86,7 +87,7 @@ def _serve(
     live_memory = budget.limit // 8 if settings.live_memory is None else settings.live_memory
     try:
         resources = Resources(store, pool, settings.limits, budget)
-        catalog = Catalog(resources, live_memory, threads=min(pool.size, machine.cores()))
+        engine = Engine(resources, live_memory, threads=min(pool.size, machine.cores()))
     except UnavailableError:
         raise StartError(
             "A worker ended while it was starting. The log above has the cause."
@@ -94,14 +95,14 @@ def _serve(
     except (ValueError, sqlite3.DatabaseError) as error:
         log.exception("the store can't be read")
         raise StartError(f"The store in {folder} is damaged. Restore it from a backup.") from error
-    stack.callback(catalog.close)
+    stack.callback(engine.close)
 
     sweeper = _Sweeper()
     observers: list[Observer] = [_log_call, sweeper.observe]
     if settings.metrics_listen:
         from cotally_server.rpc.metrics import Metrics
 
-        metrics = Metrics(catalog)
+        metrics = Metrics(engine)
         host, _, port = settings.metrics_listen.rpartition(":")
         metrics_port, stop_metrics = metrics.serve(host.strip("[]"), int(port))
         stack.callback(stop_metrics)
@@ -113,17 +114,17 @@ def _serve(
             observer(method, code, seconds)
 
     stop = _stop_event(settings.exit_with_stdin)
-    server = Server(catalog, access, observe)
-    server.set_serving(catalog.patrol())
+    server = Server(engine, access, observe)
+    server.set_serving(engine.patrol())
     address = server.start(settings.listen, settings.tls_key_and_certificate)
     finish_starting()
     log.info("started", extra={"address": address, "workers": pool.size, "data_dir": str(folder)})
     print(f"listening on {address}", flush=True)
     while not stop.wait(_SECONDS_BETWEEN_PATROLS):
-        server.set_serving(catalog.patrol())
+        server.set_serving(engine.patrol())
         sweeper.sweep()
     log.info("draining")
-    catalog.end_watches()
+    engine.end_watches()
     server.drain(settings.drain_seconds)
 
 

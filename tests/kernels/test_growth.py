@@ -8,9 +8,10 @@ from hypothesis import given, settings
 
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
-from cotally_server.mining.database import Constraints, Database, Kind, Ranking
-from cotally_server.mining.growth import Growth
-from cotally_server.mining.work import Search
+from cotally_server.mining.growth.database import Database
+from cotally_server.mining.growth.driver import Growth
+from cotally_server.mining.growth.work import Search
+from cotally_server.mining.ranking import Constraints, Kind, Ranking
 from tests import strategies
 
 

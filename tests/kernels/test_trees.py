@@ -108,7 +108,7 @@ def test_both_ways_of_counting_agree_with_the_definition(seed):
     assert len(set(merged.node_of_slot)) == len(set(map(frozenset, subsets)))
     for tree in (merged, apart):
         assert tree.by_slot(count_by_walk(shard.meit, tree, Cancel())).tolist() == right
-        on_index = count_on_index(shard.index, shard.slots_in(EVERYTHING), tree, Cancel())
+        on_index = count_on_index(shard.index, shard.tids_in(EVERYTHING), tree, Cancel())
         assert tree.by_slot(on_index).tolist() == right
 
 

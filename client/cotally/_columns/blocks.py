@@ -8,9 +8,8 @@ from typing import Any, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from cotally._columns.itemlists import Integers, ItemLists, Splits
+from cotally._columns.itemlists import Integers, ItemLists, Items, Split, Splits
 from cotally._columns.packed import unpack_integers, unpack_texts
-from cotally.records import Items, Split
 from cotally.v1 import columns_pb2 as pb
 
 Column = NDArray[Any] | ItemLists | Splits

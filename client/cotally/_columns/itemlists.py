@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from cotally._columns.packed import pack_integers, pack_texts, unpack_integers, unpack_texts
 from cotally.v1.columns_pb2 import PackedRows
 
+Items = tuple[str, ...]
+Split = tuple[Items, Items]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Objects = NDArray[np.object_]

@@ -15,7 +15,13 @@ from cotally._wire.endpoint import Endpoint
 from cotally.errors import ServerStartError
 
 # Of a user's settings for `cotally serve`, only these make sense for a private server.
-_INHERITED = ("COTALLY_MAX_", "COTALLY_MEMORY", "COTALLY_LIVE_MEMORY", "COTALLY_CACHE_DIR")
+_INHERITED = (
+    "COTALLY_MAX_",
+    "COTALLY_MEMORY",
+    "COTALLY_LIVE_MEMORY",
+    "COTALLY_CACHE_DIR",
+    "COTALLY_CHECKED",
+)
 _READY = "listening on "
 
 

@@ -12,9 +12,12 @@ from pathlib import Path
 
 import platformdirs
 
+from cotally_server.arrays.checked import IS_CHECKED
+
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("COTALLY_CACHE_DIR") or platformdirs.user_cache_dir("cotally"))
+    folder = Path(os.environ.get("COTALLY_CACHE_DIR") or platformdirs.user_cache_dir("cotally"))
+    return folder / "checked" if IS_CHECKED else folder
 
 
 def is_warm() -> bool:
@@ -34,6 +37,6 @@ def compiling() -> Iterator[None]:
 
 def _marker() -> Path:
     package = Path(__file__).parents[1]
-    sources = sorted((str(path), path.stat().st_mtime) for path in package.glob("*/*.py"))
+    sources = sorted((str(path), path.stat().st_mtime) for path in package.rglob("*.py"))
     identity = repr((sources, version("numba"), sys.version, platform.machine()))
     return cache_folder() / f"warm-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"

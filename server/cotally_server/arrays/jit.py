@@ -2,6 +2,9 @@
 
 Compiled code never allocates: its caller passes every array. That lets it run without numba's
 reference counting, which otherwise costs more than the work of a small function.
+
+In a hot loop an index is cast to `np.uint64` or `np.uint32`. For a signed one, numba adds the steps
+that let it count from the end, and those also keep LLVM from using vector instructions.
 """
 
 import hashlib
@@ -14,16 +17,18 @@ from pathlib import Path
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from cotally_server.arrays.cache import cache_folder
+from cotally_server.arrays.checked import IS_CHECKED
 from cotally_server.arrays.types import BoolArray, Int32Array
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "boundscheck": IS_CHECKED}
 _SCALARS = {type(None): types.none, int: types.int64, float: types.float64, bool: types.boolean}
 _PACKAGE = __name__.partition(".")[0]
 
@@ -95,7 +100,7 @@ def _numba_type(hint: Any) -> Any:
 
 @cache
 def _fingerprint(module: str) -> str:
-    """Changes with any module that `module` draws on. numba's cache watches only the one file."""
+    """Changes with any module that `module` depends on. numba's cache watches only the one file."""
     sources = {module, __name__}
     pending = [module]
     while pending:
@@ -108,6 +113,22 @@ def _fingerprint(module: str) -> str:
                 pending.append(origin)
     texts = (Path(inspect.getfile(sys.modules[name])).read_bytes() for name in sorted(sources))
     return hashlib.sha256(b"".join(texts)).hexdigest()[:16]
+
+
+@inline
+def pair(high: int, low: int) -> int:
+    """Two non-negative 32-bit integers in one, which sorts by the first."""
+    return int(np.int64(high) << 32 | low)
+
+
+@inline
+def high_half(both: int) -> int:
+    return both >> 32
+
+
+@inline
+def low_half(both: int) -> int:
+    return both & 0xFFFFFFFF
 
 
 def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:

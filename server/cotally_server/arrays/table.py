@@ -15,6 +15,14 @@ def narrowed(values: AnyArray) -> AnyArray:
     return values.astype(np.min_scalar_type(values.max(initial=0)))
 
 
+class SingleItems(np.ndarray[Any, Any]):
+    """A column of one item a row."""
+
+
+class Positions(np.ndarray[Any, Any]):
+    """A column of masks, in which bit i stands for position i of the row's itemset."""
+
+
 class FrontCoded(NamedTuple):
     """Rows that leave out the leading items that they share with the row before."""
 
@@ -49,7 +57,7 @@ class FrontCoded(NamedTuple):
 
 
 class Table(dict[str, Any]):
-    """Columns of one length. Each is an array, `Rows` or `FrontCoded`."""
+    """Columns of one length: arrays, `Rows` or `FrontCoded`. The type of each says what it is."""
 
     @staticmethod
     def concatenate(tables: Sequence["Table"]) -> "Table":
@@ -81,7 +89,7 @@ class Table(dict[str, Any]):
 
 def _join(columns: list[Any]) -> Any:
     if isinstance(columns[0], np.ndarray):
-        return np.concatenate(columns)
+        return np.concatenate(columns).view(type(columns[0]))
     if all(isinstance(column, FrontCoded) for column in columns):
         return FrontCoded(*map(np.concatenate, zip(*columns, strict=True)))
     return Rows.concatenate(column.take(slice(None)) for column in columns)

@@ -1,6 +1,5 @@
 """One-dimensional, contiguous array types. Each carries its dtype, for `jit.kernel` to read."""
 
-from itertools import pairwise
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -38,12 +37,3 @@ def offsets(sizes: AnyArray | list[int]) -> Int64Array:
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.add.accumulate(sizes, dtype=np.int64, out=starts[1:])
     return starts
-
-
-def pieces(starts: Int64Array, size: int) -> list[slice]:
-    """Cuts runs, given by their `offsets`, into groups whose sizes add up to about `size`."""
-    if starts[-1] <= size:
-        return [slice(0, len(starts) - 1)] * (len(starts) > 1)
-    marks = np.searchsorted(starts, np.arange(0, starts[-1], size))
-    cuts = np.unique(np.append(marks, len(starts) - 1)).tolist()
-    return [slice(*cut) for cut in pairwise(cuts)]

@@ -1,1 +1,1 @@
-"""Datasets and their revisions: the one place that orders reads and writes."""
+"""Datasets as the front process holds them, and the snapshots that reads take."""

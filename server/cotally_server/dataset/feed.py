@@ -37,17 +37,13 @@ class Feed:
             self._steps.append(changes)
         self.news.set()
 
-    def peek(self) -> Changes | None:
-        """Everything since the last `drain`, or None if that was too much to keep."""
-        if self._steps is None:
+    def drain(self) -> Changes | None:
+        """Everything since the last time, or None if that was too much to keep."""
+        steps, self._steps, self._bytes = self._steps, [], 0
+        self.news.clear()
+        if steps is None:
             return None
         return Changes(
-            Rows.concatenate(step.added for step in self._steps),
-            Rows.concatenate(step.removed for step in self._steps),
+            Rows.concatenate(step.added for step in steps),
+            Rows.concatenate(step.removed for step in steps),
         )
-
-    def drain(self) -> Changes | None:
-        changes = self.peek()
-        self._steps, self._bytes = [], 0
-        self.news.clear()
-        return changes

@@ -167,6 +167,13 @@ class Vocabulary:
         self._unsaved.update(np.unique(ids // NAMES_IN_A_PAGE).tolist())
 
 
+def name_order(names: AnyArray, items: Int32Array) -> Int32Array:
+    """Each item's place among these, by name."""
+    spelled = names[items].tolist()
+    places = {name: place for place, name in enumerate(sorted(set(spelled)))}
+    return np.fromiter(map(places.__getitem__, spelled), np.int32, len(spelled))
+
+
 def _bytes_of(names: Texts) -> int:
     return 3 * len(names.data) + _BYTES_BESIDE_A_NAME * names.n
 

@@ -1,1 +1,1 @@
-"""Testing itemsets, and searching for them. It knows arrays only."""
+"""Searches for itemsets and rules. It knows arrays only."""

@@ -11,29 +11,30 @@ from functools import partial
 
 import numpy as np
 
+from cotally._columns.pieces import pieces
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import Table
-from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, offsets, pieces
-from cotally_server.mining.database import Kind, Ranking
+from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, offsets
 from cotally_server.mining.frequent import FIRST_BUFFER
+from cotally_server.mining.growth.work import Search
 from cotally_server.mining.leaderboard import Leaderboard
+from cotally_server.mining.ranking import Kind, Ranking
 from cotally_server.mining.rules import SUBSETS_IN_A_PIECE
 from cotally_server.mining.task import Assignment
 from cotally_server.mining.thresholds import UNREACHABLE
-from cotally_server.mining.verdicts import (
-    Counter,
-    Evidence,
-    Standard,
-    are_redundant,
-    count_every_subset,
-    judge,
-)
-from cotally_server.mining.work import Search
 from cotally_server.stats.fisher import (
     LOG10_TOLERANCE,
     least_significant_counts,
     log10_p_values,
+)
+from cotally_server.stats.verdicts import (
+    Counter,
+    Evidence,
+    FisherSettings,
+    are_redundant,
+    count_every_subset,
+    judge,
 )
 from cotally_server.trees.query_tree import Batch
 
@@ -72,8 +73,10 @@ class Goal:
     ) -> Table:
         """The verdicts on those that are productive and have no redundant proper subset."""
         evidence = count_every_subset(itemsets, count)
-        standard = Standard(self.n, self.log10_levels, name_keys[itemsets.items], self.negative)
-        table = Table(judge(evidence, standard, cancel), items=itemsets)
+        settings = FisherSettings(
+            self.n, self.log10_levels, name_keys[itemsets.items], self.negative
+        )
+        table = Table(judge(evidence, settings, cancel), items=itemsets)
         table["score"] = -table[self.by] if self.negative else table[self.by]
         return table.take(table["productive"] & ~_has_redundant_subset(evidence))
 
@@ -198,10 +201,10 @@ class CheckSelfSufficiency:
         scope = index.lacking(index.everything(), extras)
         count = partial(job.database.count, cancel=job.cancel, scope=scope)
         evidence = count_every_subset(Rows.of_matrix(itemset[None]), count)
-        standard = Standard(
+        settings = FisherSettings(
             int(evidence.vector[-1]), self.goal.log10_levels, job.ranking.name_keys[itemset]
         )
-        return bool(judge(evidence, standard, job.cancel)["productive"][0])
+        return bool(judge(evidence, settings, job.cancel)["productive"][0])
 
 
 def _has_redundant_subset(evidence: Evidence) -> AnyArray:

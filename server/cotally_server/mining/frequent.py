@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cotally_server.arrays.table import FrontCoded, Table, narrowed
-from cotally_server.mining.database import Kind
+from cotally_server.mining.growth.work import Search
 from cotally_server.mining.leaderboard import Leaderboard
+from cotally_server.mining.ranking import Kind
 from cotally_server.mining.task import Assignment, too_many_results
-from cotally_server.mining.verdicts import Evidence
-from cotally_server.mining.work import Search
+from cotally_server.stats.verdicts import Evidence
 from cotally_server.trees.query_tree import Batch
 
 FIRST_BUFFER = 256  # for a top-k search, whose floors rise only between buffers

@@ -34,6 +34,10 @@ class Leaderboard:
         size = sum(len(rows.items) for rows in _itemsets(last))
         return Bar(float(last["score"][0]), int(last["count"][0]), size)
 
+    def first(self, limit: int) -> tuple[Table, bool]:
+        """Those rows, and whether there are more, which a board of one more than `limit` tells."""
+        return self.table.take(slice(limit)).without("score"), self.table.n > limit
+
     def contenders(self, table: Table) -> Table:
         """The rows whose scores don't rule them out."""
         scores = table["score"]

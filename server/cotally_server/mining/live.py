@@ -12,10 +12,11 @@ from cotally_server.arrays.bag import RowBag
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import Int32Array, resized
-from cotally_server.mining.database import Census, Constraints, Database, Kind, rank_items
-from cotally_server.mining.growth import Growth
+from cotally_server.mining.growth.database import Database
+from cotally_server.mining.growth.driver import Growth
+from cotally_server.mining.growth.work import Search
+from cotally_server.mining.ranking import Constraints, ItemCounts, Kind, rank_items
 from cotally_server.mining.thresholds import UNREACHABLE
-from cotally_server.mining.work import Search
 from cotally_server.trees.cover_index import CoverIndex
 from cotally_server.trees.intersect import count_on_index
 from cotally_server.trees.meit import Meit
@@ -106,13 +107,13 @@ class LiveItemsets:
         return True
 
     def newcomers(
-        self, census: Census, mis: Int32Array, constraints: Constraints, cancel: Cancel
+        self, item_counts: ItemCounts, mis: Int32Array, constraints: Constraints, cancel: Cancel
     ) -> Rows | None:
         """Every untracked itemset that may be frequent now, or None if only mining again can tell.
 
         The caller must `track` them.
         """
-        anchors = np.flatnonzero(census.counts >= mis)
+        anchors = np.flatnonzero(item_counts.counts >= mis)
         gaps = mis[anchors] - self._ceilings[anchors]
         if gaps.min(initial=1) <= 0:
             return None
@@ -125,7 +126,7 @@ class LiveItemsets:
         thresholds = np.full(len(mis), UNREACHABLE, np.int32)
         thresholds[anchors] = gaps
 
-        added = census._replace(counts=self._added_counts, reach=self._added_counts)
+        added = item_counts._replace(counts=self._added_counts, reach=self._added_counts)
         ranking = rank_items(added, thresholds, constraints)
         rows = self._added.rows.relabel(ranking.labels(len(mis)))
         database = Database(rows, self._added.weights, len(ranking.items), ranking.required)

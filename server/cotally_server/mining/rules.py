@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cotally._columns.pieces import pieces
 from cotally_server.arrays.bitmaps import popcount
 from cotally_server.arrays.jit import inline, is_set, kernel
 from cotally_server.arrays.rows import Rows
@@ -17,13 +18,12 @@ from cotally_server.arrays.types import (
     Int32Array,
     Int64Array,
     offsets,
-    pieces,
 )
 from cotally_server.errors import LimitExceededError
+from cotally_server.mining.growth.work import Search
 from cotally_server.mining.task import Assignment, too_many_results
-from cotally_server.mining.verdicts import Evidence, count_every_subset
-from cotally_server.mining.work import Search
 from cotally_server.stats.fisher import LOG10_TOLERANCE, log10_p_values
+from cotally_server.stats.verdicts import Evidence, count_every_subset
 
 SUBSETS_IN_A_PIECE = 2**20
 

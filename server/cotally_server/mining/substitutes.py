@@ -6,13 +6,14 @@ from functools import partial
 
 import numpy as np
 
+from cotally._columns.pieces import pieces
 from cotally_server.arrays.jit import kernel, prefetch
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import Table
-from cotally_server.arrays.types import AnyArray, Int32Array, offsets, pieces
-from cotally_server.mining.database import Ranking
+from cotally_server.arrays.types import AnyArray, Int32Array, offsets
 from cotally_server.mining.discover import Goal
-from cotally_server.mining.spans import ROWS_AHEAD, Spans, plane_of, run_of
+from cotally_server.mining.growth.spans import ROWS_AHEAD, Spans, plane_of, run_of
+from cotally_server.mining.ranking import Ranking
 from cotally_server.mining.task import Assignment
 from cotally_server.stats.fisher import LOG10_TOLERANCE, log10_p_values
 

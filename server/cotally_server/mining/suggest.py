@@ -11,11 +11,11 @@ import numpy as np
 
 from cotally_server.arrays.jit import brief_kernel
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.table import Table
+from cotally_server.arrays.table import SingleItems, Table
 from cotally_server.arrays.types import BoolArray, FloatArray, Int32Array, Int64Array, offsets
-from cotally_server.mining.verdicts import Counter
 from cotally_server.stats.fisher import LOG10_TOLERANCE, fewest_significant, log10_p_values
-from cotally_server.trees.companions import Quorum
+from cotally_server.stats.verdicts import Counter
+from cotally_server.trees.cooccurrence import MinCooccurrence
 from cotally_server.trees.query_tree import Batch
 
 _FEW_ENOUGH_TO_NAME = 200
@@ -23,7 +23,7 @@ _Z = 1.959963984540054  # for a 95% interval
 
 
 @dataclass(frozen=True)
-class Wishes:
+class SuggestOptions:
     k: int = 10
     alpha: float = 0.05
     min_confidence: float = 0.05
@@ -34,67 +34,67 @@ class Wishes:
         return sum(math.comb(basket_size, size) for size in sizes)
 
 
-class Shop(NamedTuple):
-    """The dataset, as suggesting needs it."""
+class Counts(NamedTuple):
+    """What suggesting needs of the dataset."""
 
     n: int
     distinct_items: int
     counts: Int32Array
     count_batch: Counter
-    companions: Callable[[Rows, Quorum], list[Rows]]  # from each shard
+    cooccurring: Callable[[Rows, MinCooccurrence], list[Rows]]  # from each shard
     shards: int
     name_order: Callable[[Int32Array], Int32Array]  # each item's place among these, by name
 
 
-def suggest(baskets: Rows, wishes: Wishes, shop: Shop) -> Table:
+def suggest(baskets: Rows, options: SuggestOptions, data: Counts) -> Table:
     """For baskets of distinct items that all occur, rarest first.
 
     An item that reaches `min_confidence` overall reaches it in some shard, and likewise for its
     part of a significant count, which asks more where the evidence is rare. So the shards' own
-    companions of each evidence set are all the candidates, and a second round counts them exactly.
+    cooccurring of each evidence set are all the candidates, and a second round counts them exactly.
     """
-    patterns = [_subsets_of(size, wishes.max_because) for size in baskets.sizes.tolist()]
+    patterns = [_subsets_of(size, options.max_because) for size in baskets.sizes.tolist()]
     sets = np.array([pattern.n for pattern in patterns], np.int64)
     basket_of = np.repeat(np.arange(baskets.n), sets)
     evidence = Rows.concatenate(
         Rows(pattern.starts, baskets.row(row)[pattern.items])
         for row, pattern in enumerate(patterns)
     )
-    tried = sets * (shop.distinct_items - baskets.sizes)
-    levels = math.log10(wishes.alpha) - np.log10(np.maximum(tried, 1))
-    fewest = fewest_significant(shop.n, float(levels.max(initial=-300)))
-    is_rare = evidence.least(shop.counts) * wishes.min_confidence < fewest
-    quorum = Quorum(
-        np.where(is_rare, 0.0, wishes.min_confidence), np.where(is_rare, fewest / shop.shards, 0.5)
+    tried = sets * (data.distinct_items - baskets.sizes)
+    levels = math.log10(options.alpha) - np.log10(np.maximum(tried, 1))
+    fewest = fewest_significant(data.n, float(levels.max(initial=-300)))
+    is_rare = evidence.least(data.counts) * options.min_confidence < fewest
+    minimum = MinCooccurrence(
+        np.where(is_rare, 0.0, options.min_confidence), np.where(is_rare, fewest / data.shards, 0.5)
     )
-    found = shop.companions(evidence, quorum)
-    because, rules = _candidates(baskets, basket_of, evidence, found, len(shop.counts))
-    both, a = shop.count_batch(Batch.of(rules, 1)).reshape(-1, 2).T.astype(np.int64, order="C")
+    found = data.cooccurring(evidence, minimum)
+    because, rules = _candidates(baskets, basket_of, evidence, found, len(data.counts))
+    both, a = data.count_batch(Batch.of(rules, 1)).reshape(-1, 2).T.astype(np.int64, order="C")
     item = rules.items[rules.starts[1:] - 1]
-    c = shop.counts[item].astype(np.int64)
+    c = data.counts[item].astype(np.int64)
 
     basket = basket_of[because]
     levels = levels[basket]
-    log10_p = log10_p_values(shop.n, a, c, both, levels)
-    worthy = (log10_p <= levels + LOG10_TOLERANCE) & (both * shop.n > a * c)
-    rows = np.flatnonzero(worthy & (both / np.maximum(a, 1) >= wishes.min_confidence))
+    log10_p = log10_p_values(data.n, a, c, both, levels)
+    worthy = (log10_p <= levels + LOG10_TOLERANCE) & (both * data.n > a * c)
+    rows = np.flatnonzero(worthy & (both / np.maximum(a, 1) >= options.min_confidence))
     if len(rows) > _FEW_ENOUGH_TO_NAME:
-        rows = rows[_contenders(basket[rows], item[rows], _wilson(both[rows], a[rows]), wishes.k)]
+        rows = rows[_contenders(basket[rows], item[rows], _wilson(both[rows], a[rows]), options.k)]
     basket, item, both, a, c = basket[rows], item[rows], both[rows], a[rows], c[rows]
     evidence, wilson = evidence.take(because[rows]), _wilson(both, a)
 
-    places = shop.name_order(np.concatenate((item, evidence.items)))
+    places = data.name_order(np.concatenate((item, evidence.items)))
     by_name = Rows(evidence.starts, np.arange(len(item), len(places), dtype=np.int32))
     names = by_name.relabel(places).padded()
     order = np.lexsort((*names[::-1], evidence.sizes, places[: len(item)], c, -wilson, basket))
-    order = order[_first_of_each(basket[order], item[order], wishes.k)]
+    order = order[_first_of_each(basket[order], item[order], options.k)]
     return Table(
         basket=basket,
-        item=item,
+        item=item.view(SingleItems),
         because=evidence,
         count=both,
         confidence=both / a,
-        lift=both * shop.n / (a * c),
+        lift=both * data.n / (a * c),
         log10_p=log10_p[rows],
     ).take(order)
 
@@ -108,13 +108,13 @@ def _subsets_of(size: int, largest: int) -> Rows:
 def _candidates(
     baskets: Rows, basket_of: Int64Array, evidence: Rows, found: list[Rows], items: int
 ) -> tuple[Int64Array, Rows]:
-    """Each evidence set with each companion from outside its basket, and which set that is."""
-    companions = Rows.concatenate(found)
-    because = np.empty(len(companions.items), np.int64)
+    """Each evidence set with each of its candidates from outside its basket, and which set it is."""
+    cooccurring = Rows.concatenate(found)
+    because = np.empty(len(cooccurring.items), np.int64)
     room = len(because) * (evidence.longest + 1)
     rules = Rows(np.zeros(len(because) + 1, np.int64), np.empty(room, np.int32))
     taken = np.full(items, -1, np.int32)
-    n = _extend(baskets, basket_of, evidence, companions, taken, because, rules)
+    n = _extend(baskets, basket_of, evidence, cooccurring, taken, because, rules)
     return because[:n], Rows(rules.starts[: n + 1], rules.items[: rules.starts[n]])
 
 
@@ -147,18 +147,20 @@ def _extend(
     baskets: Rows,
     basket_of: Int64Array,
     evidence: Rows,
-    companions: Rows,
+    cooccurring: Rows,
     taken: Int32Array,
     because: Int64Array,
     out: Rows,
 ) -> int:
-    """`companions` has one row for each evidence set from the first shard, then from the next."""
+    """`cooccurring` has one row for each evidence set from the first shard, then from the next."""
     n = used = 0
     for row, basket in enumerate(basket_of):
         for item in baskets.items[baskets.starts[basket] : baskets.starts[basket + 1]]:
             taken[item] = row
-        for listed in range(row, len(companions.starts) - 1, len(basket_of)):
-            for item in companions.items[companions.starts[listed] : companions.starts[listed + 1]]:
+        for listed in range(row, len(cooccurring.starts) - 1, len(basket_of)):
+            for item in cooccurring.items[
+                cooccurring.starts[listed] : cooccurring.starts[listed + 1]
+            ]:
                 if taken[item] == row:
                     continue
                 taken[item], because[n] = row, row

@@ -7,10 +7,11 @@ from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import Int32Array
 from cotally_server.errors import LimitExceededError
-from cotally_server.mining.database import Database, Ranking
-from cotally_server.mining.growth import LARGEST_BUFFER, Growth, Stint
+from cotally_server.mining.growth.database import Database
+from cotally_server.mining.growth.driver import LARGEST_BUFFER, Growth, TimeSlice
+from cotally_server.mining.growth.work import Search
 from cotally_server.mining.leaderboard import Leaderboard
-from cotally_server.mining.work import Search
+from cotally_server.mining.ranking import Ranking
 
 
 class Assignment(NamedTuple):
@@ -18,7 +19,7 @@ class Assignment(NamedTuple):
     anchors: Int32Array
     board: Leaderboard | None  # in a top-k search, the best from the anchors already searched
     cancel: Cancel
-    stint: Stint
+    time_slice: TimeSlice
 
     @property
     def database(self) -> Database:
@@ -29,7 +30,7 @@ class Assignment(NamedTuple):
         return self.growth.ranking
 
     def grow(self, search: Search, buffer: int = LARGEST_BUFFER) -> Iterator[Table]:
-        return self.growth.run(search, self.anchors, self.cancel, buffer, self.stint)
+        return self.growth.run(search, self.anchors, self.cancel, buffer, self.time_slice)
 
 
 class Task(Protocol):

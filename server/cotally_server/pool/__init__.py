@@ -1,1 +1,1 @@
-"""The workers: what they are asked, and the runners that give them processes."""
+"""Carries requests to the workers. It knows nothing of what they ask."""

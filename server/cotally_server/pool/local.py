@@ -17,26 +17,28 @@ from multiprocessing.reduction import recv_handle, send_handle
 from cotally_server import machine
 from cotally_server.pool import lanes
 from cotally_server.pool.tuning import finish_starting, tune_process
+from cotally_server.pool.worker import Worker
 
 _SOCKET_BUFFER = 2**22
 
 
 class LocalRunner:
-    def __init__(self) -> None:
+    def __init__(self, code: str) -> None:
+        self._code = code
         self.cores, self.memory = machine.cores(), machine.memory()
 
     def spawn(self) -> "LocalProcess":
-        return LocalProcess()
+        return LocalProcess(self._code)
 
     def close(self) -> None:
         pass
 
 
 class LocalProcess:
-    def __init__(self) -> None:
+    def __init__(self, code: str) -> None:
         context = multiprocessing.get_context("spawn")  # gRPC's threads don't survive a fork
         self._control, theirs = context.Pipe()
-        self._process = context.Process(target=_work, args=(theirs,), daemon=True)
+        self._process = context.Process(target=_work, args=(theirs, code), daemon=True)
         self._process.start()
         theirs.close()
         self._lock = threading.Lock()
@@ -64,14 +66,12 @@ class LocalProcess:
             self._control.close()
 
 
-def _work(control: Connection) -> None:
+def _work(control: Connection, code: str) -> None:
     # These reach a whole process group, and the server needs its workers while it drains.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     tune_process()
-    from cotally_server.pool.worker import Worker  # loads the kernels, which the server does itself
-
-    worker = Worker()
+    worker = Worker(code)
     finish_starting()
     with contextlib.suppress(EOFError, OSError):
         while True:

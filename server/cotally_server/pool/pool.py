@@ -10,9 +10,8 @@ from typing import Generic, TypeVar
 
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.errors import UnavailableError
-from cotally_server.pool.holdings import worker_lost
 from cotally_server.pool.lanes import Frames, Lane, Lanes, decode, encode
-from cotally_server.pool.protocol import Forget, Request
+from cotally_server.pool.requests import After, Forget, Request, worker_lost
 from cotally_server.pool.runner import Process, Runner
 
 _Reply = TypeVar("_Reply")
@@ -160,6 +159,21 @@ class Pool:
     def close(self) -> None:
         for worker in self._workers:
             worker.stop()
+
+
+class Pipeline:
+    """One job's calls. A deferred request goes with the worker's next, which saves a round trip."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._deferred: dict[int, list[Request[object]]] = {}
+
+    def defer(self, worker: int, request: Request[object]) -> None:
+        self._deferred.setdefault(worker, []).append(request)
+
+    def start(self, worker: int, request: Request[_Reply]) -> Call[_Reply]:
+        earlier = self._deferred.pop(worker, ())
+        return self._pool.start(worker, After(earlier, request, request.background))
 
 
 def _finish_all(calls: list[Call[_Reply]], cancel: Cancel | None) -> list[_Reply]:

@@ -17,6 +17,7 @@ from cotally_server.arrays import cache
 from cotally_server.errors import StartError
 from cotally_server.pool import lanes, ray_lanes
 from cotally_server.pool.tuning import finish_starting, tune_process
+from cotally_server.pool.worker import Worker
 
 try:
     import ray
@@ -31,7 +32,8 @@ _CALLS_AT_ONCE = 8
 
 
 class RayRunner:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, code: str) -> None:
+        self._code = code
         _check_reachable(address)
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
@@ -56,7 +58,9 @@ class RayRunner:
         options = self._actors.options(
             scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False)
         )
-        return RayProcess(options.remote(__version__), lambda: self._placed.subtract([node]))
+        return RayProcess(
+            options.remote(__version__, self._code), lambda: self._placed.subtract([node])
+        )
 
     def close(self) -> None:
         ray.shutdown()
@@ -117,13 +121,12 @@ class RayProcess:
 class _Host:
     """The actor."""
 
-    def __init__(self, version: str) -> None:
+    def __init__(self, version: str, code: str) -> None:
         if version != __version__:
             raise StartError(f"The server is cotally {version}, but a node has {__version__}.")
         tune_process()
         with contextlib.nullcontext() if cache.is_warm() else cache.compiling():
-            from cotally_server.pool.worker import Worker
-        self._worker = Worker()
+            self._worker = Worker(code)
         finish_starting()
 
     def open_lane(self, invitation: ray_lanes.Invitation, background: bool) -> None:

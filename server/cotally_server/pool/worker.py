@@ -1,19 +1,20 @@
 """How a worker takes a request. It is the same under every runner."""
 
+import importlib
 import threading
 import traceback
 from collections import deque
 
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.errors import NoSpaceError, ServiceError
-from cotally_server.mining import discover, rules, substitutes  # noqa: F401 (loads their kernels)
-from cotally_server.pool.holdings import Holdings
 from cotally_server.pool.lanes import Frames, decode, encode
-from cotally_server.pool.protocol import Request
+from cotally_server.pool.requests import Holdings, Request
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, code: str) -> None:
+        """`code` names the module that imports every kind of request."""
+        importlib.import_module(code)
         self._holdings = Holdings()
         self._lock = threading.Lock()
         self._calls: dict[int, Cancel] = {}

@@ -12,19 +12,20 @@ from google.protobuf.message import Message
 from cotally.v1 import service_pb2 as pb
 from cotally.v1 import types_pb2 as types
 from cotally_server.arrays.cancel import Cancel
-from cotally_server.dataset import writes
-from cotally_server.dataset.discover import Discovery
-from cotally_server.dataset.mine import Mining, NamedConstraints, RuleChoice
-from cotally_server.dataset.queries import Query
 from cotally_server.dataset.values import NamedRows, NamedScope, Names
 from cotally_server.errors import InvalidArgumentError, quoted
 from cotally_server.limits import DATASET_TRANSACTIONS, Limits
-from cotally_server.mining.database import ANY_SIZE, Kind
+from cotally_server.mining.ranking import ANY_SIZE, Kind
 from cotally_server.mining.rules import Bounds
-from cotally_server.mining.suggest import Wishes
+from cotally_server.mining.suggest import SuggestOptions
 from cotally_server.mining.thresholds import Thresholds, as_typed
+from cotally_server.reads.discover import Discovery
+from cotally_server.reads.mine_itemsets import Mining, NamedConstraints
+from cotally_server.reads.mine_rules import RuleChoice
+from cotally_server.reads.query_batch import Query
 from cotally_server.rpc.decode_rows import decode_rows, decode_time
 from cotally_server.stats.corrections import Correction, Significance
+from cotally_server.writes import kinds as writes
 
 _Choice = TypeVar("_Choice")
 _WriteRequest = pb.InsertRequest | pb.DeleteRequest | pb.SetWindowRequest | pb.DropDatasetRequest
@@ -238,13 +239,13 @@ def discovery(request: pb.DiscoverRequest) -> Discovery:
     )
 
 
-def wishes(request: pb.SuggestRequest, limits: Limits) -> Wishes:
-    usual = Wishes()
+def suggest_options(request: pb.SuggestRequest, limits: Limits) -> SuggestOptions:
+    usual = SuggestOptions()
     limits.check("max_itemset_size", request.max_because + 1)
     confidence = (
         request.min_confidence if request.HasField("min_confidence") else usual.min_confidence
     )
-    return Wishes(
+    return SuggestOptions(
         _positive(request, "k") or usual.k,
         _alpha(request),
         _within(confidence, "min_confidence", 0, 1),

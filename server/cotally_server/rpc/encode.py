@@ -8,9 +8,10 @@ import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from cotally._columns.packed import TERMINATOR, pack_integers, pack_texts
+from cotally._columns.pieces import pieces
 from cotally.v1 import columns_pb2, types_pb2
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.table import FrontCoded, Table
+from cotally_server.arrays.table import FrontCoded, Positions, SingleItems, Table
 from cotally_server.arrays.types import AnyArray, offsets
 from cotally_server.dataset.values import Answer, State
 from cotally_server.limits import BYTES_AROUND_A_NAME, REPLY_BYTES
@@ -37,12 +38,12 @@ def packed(table: Table, names: AnyArray, out: columns_pb2.Table) -> None:
         column = out.columns[field]
         if isinstance(values, Rows | FrontCoded):
             _pack_rows(values, names, column.rows)
-        elif field == "item":
+        elif isinstance(values, SingleItems):
             column.texts = _terminated(names[values])
-        elif field == "id":
+        elif values.dtype.kind == "O":
             column.texts = pack_texts(values.tolist())
-        elif field == "time":
-            column.times = values.astype("<i8", copy=False).tobytes()
+        elif values.dtype.kind == "M":
+            column.times = values.astype("<M8[us]", copy=False).tobytes()
         elif values.dtype.kind == "b":
             column.flags = values.tobytes()
         elif values.dtype.kind == "f":
@@ -56,12 +57,13 @@ def plain(answer: Answer, out: Any) -> None:
     table = answer.table
     if not table.n:
         return
-    columns = {field: _plain_values(field, values, answer.names) for field, values in table.items()}
-    if "count" in table and "basket" not in table:
+    columns = {field: _plain_values(values, answer.names) for field, values in table.items()}
+    fields = out.add().DESCRIPTOR.fields_by_name
+    del out[-1]
+    if "support" in fields:
         columns["support"] = (table["count"] / max(answer.state.transactions, 1)).tolist()
-    fields, add = list(columns), out.add
     for values in zip(*columns.values(), strict=True):
-        add(**dict(zip(fields, values, strict=True)))
+        out.add(**dict(zip(columns, values, strict=True)))
 
 
 def messages(answer: Answer, kind: type[Any], field: str, is_packed: bool) -> Iterator[Any]:
@@ -74,7 +76,7 @@ def messages(answer: Answer, kind: type[Any], field: str, is_packed: bool) -> It
             return
     table = answer.table.take(slice(None))
     size = REPLY_BYTES if is_packed else _PLAIN_BYTES
-    for piece in _cuts(_row_bytes(table, answer.names), size):
+    for piece in pieces(offsets(_row_bytes(table, answer.names)), size) or [slice(0)]:
         message = kind(state=state(answer.state))
         if is_packed:
             packed(table.take(piece), answer.names, message.packed)
@@ -86,30 +88,21 @@ def messages(answer: Answer, kind: type[Any], field: str, is_packed: bool) -> It
 def _is_surely_small(answer: Answer) -> bool:
     """Asking a message for its size costs as much as sending it."""
     table, names = answer.table, answer.names
-    if "id" in table or len(names) * 16 > table.n:
+    has_texts = any(getattr(column, "dtype", None) == np.object_ for column in table.values())
+    if has_texts or len(names) * 16 > table.n:
         return False
     return bool(table.nbytes + 2 * (sum(map(len, names)) + len(names)) <= REPLY_BYTES)
-
-
-def _cuts(row_bytes: AnyArray, size: int) -> Iterator[slice]:
-    """Runs of rows that take at most `size` bytes, or that are one row. There is at least one."""
-    starts, first = offsets(row_bytes), 0
-    while True:
-        stop = max(int(np.searchsorted(starts, starts[first] + size, "right")) - 1, first + 1)
-        yield slice(first, stop)
-        if (first := stop) >= len(row_bytes):
-            return
 
 
 def _row_bytes(table: Table, names: AnyArray) -> AnyArray:
     """No less than each row takes in either form."""
     total = np.full(table.n, _BYTES_FOR_A_PLAIN_FIELD * (len(table) + 4))
-    for field, values in table.items():
+    for values in table.values():
         if isinstance(values, Rows):
             used, items = _renumber(values.items)
             lengths = np.fromiter(map(len, names[used]), np.int64, len(used))
             total += values.sum(lengths[items]) + BYTES_AROUND_A_NAME * values.sizes
-        elif field == "id":
+        elif values.dtype.kind == "O":
             total += 4 * np.fromiter(map(len, values), np.int64, len(values))
     return total
 
@@ -140,22 +133,19 @@ def _pack_rows(rows: Rows | FrontCoded, names: AnyArray, out: columns_pb2.Packed
         pack_integers(rows.shared, out.shared)
 
 
-def _plain_values(field: str, values: Any, names: AnyArray) -> list[Any]:
+def _plain_values(values: Any, names: AnyArray) -> list[Any]:
     if isinstance(values, Rows):
         spelled = names[values.items].tolist()  # protobuf takes UTF-8 bytes for a string
         return [spelled[start:stop] for start, stop in pairwise(values.starts.tolist())]
-    if field == "item":
+    if isinstance(values, SingleItems):
         return list(names[values])
-    if field == "time":
-        return [
-            Timestamp(seconds=time // 10**6, nanos=time % 10**6 * 1000) for time in values.tolist()
-        ]
-    if field == "weakest_split":
+    if isinstance(values, Positions):
         return [
             [bit for bit in range(mask.bit_length()) if mask >> bit & 1] for mask in values.tolist()
         ]
-    return list(
-        np.where(np.isnan(values), None, values)
-        if field in ("lift", "leverage")
-        else values.tolist()
-    )
+    if values.dtype.kind == "M":
+        times = values.view(np.int64).tolist()
+        return [Timestamp(seconds=time // 10**6, nanos=time % 10**6 * 1000) for time in times]
+    if values.dtype.kind == "f":
+        values = np.where(np.isnan(values), np.array(None), values)
+    return list(values.tolist())

@@ -6,15 +6,15 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, st
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from cotally_server.dataset.catalog import Catalog
+from cotally_server.engine import Engine
 from cotally_server.errors import StartError
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
 class Metrics(Collector):
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -40,24 +40,24 @@ class Metrics(Collector):
         return server.server_port, server.shutdown
 
     def collect(self) -> Iterator[Metric]:
-        catalog, datasets = self._catalog, self._catalog.all()
+        engine, datasets = self._engine, self._engine.catalog.all()
         gauges = {
             "datasets": ("Datasets.", len(datasets)),
             "transactions": (
                 "Transactions held.",
                 sum(each.head.transactions for each in datasets),
             ),
-            "workers": ("Workers.", catalog.pool.size),
-            "ready": ("1 if every worker holds its shards.", catalog.pool.whole.is_set()),
-            "memory_budget_bytes": ("The memory budget.", catalog.budget.limit),
-            "memory_held_bytes": ("Held by data, live copies and watches.", catalog.budget.held),
-            "memory_reserved_bytes": ("Reserved by calls in progress.", catalog.budget.reserved),
-            "live_copy_bytes": ("Held by live copies.", catalog.copies.live_bytes),
+            "workers": ("Workers.", engine.pool.size),
+            "ready": ("1 if every worker holds its shards.", engine.pool.whole.is_set()),
+            "memory_budget_bytes": ("The memory budget.", engine.budget.limit),
+            "memory_held_bytes": ("Held by data, live copies and watches.", engine.budget.held),
+            "memory_reserved_bytes": ("Reserved by calls in progress.", engine.budget.reserved),
+            "live_copy_bytes": ("Held by live copies.", engine.live_copies.live_bytes),
         }
         counters = {
-            "commits": ("Commits to the store.", catalog.writer.commits),
-            "worker_rebuilds": ("Lost workers that were replaced.", catalog.writer.rebuilds),
-            "live_copy_reuses": ("Searches that ran on a live copy.", catalog.copies.reuses),
+            "commits": ("Commits to the store.", engine.writer.commits),
+            "worker_rebuilds": ("Lost workers that were replaced.", engine.writer.rebuilds),
+            "live_copy_reuses": ("Searches that ran on a live copy.", engine.live_copies.reuses),
         }
         for name, (meaning, value) in gauges.items():
             yield GaugeMetricFamily(f"cotally_{name}", meaning, value)

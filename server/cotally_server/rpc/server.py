@@ -7,7 +7,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from cotally_server.dataset.catalog import Catalog
+from cotally_server.engine import Engine
 from cotally_server.errors import StartError
 from cotally_server.rpc.access import Access
 from cotally_server.rpc.gateway import SERVICE, Gatekeeper, Gateway, Observer
@@ -31,14 +31,14 @@ class _Health(health.HealthServicer):
 
 
 class Server:
-    def __init__(self, catalog: Catalog, access: Access, observe: Observer) -> None:
-        gateway = Gateway(Service(catalog), catalog.limits, catalog.budget, observe)
+    def __init__(self, engine: Engine, access: Access, observe: Observer) -> None:
+        gateway = Gateway(Service(engine), engine.limits, engine.budget, observe)
         self._server = grpc.server(
             ThreadPoolExecutor(gateway.most_calls + _THREADS_TO_REFUSE_WITH, "call"),
             interceptors=[Gatekeeper(access, observe)],
             options=[
                 ("grpc.so_reuseport", 0),  # or a second server would silently share the port
-                ("grpc.max_receive_message_length", catalog.limits.max_request_bytes),
+                ("grpc.max_receive_message_length", engine.limits.max_request_bytes),
                 # Finds watchers that have gone without a word, and lets them look for us.
                 ("grpc.keepalive_time_ms", 60_000),
                 ("grpc.http2.min_ping_interval_without_data_ms", 5_000),

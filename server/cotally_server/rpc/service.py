@@ -6,18 +6,25 @@ from typing import Any, TypeVar
 from cotally.v1 import service_pb2 as pb
 from cotally.v1 import types_pb2 as types
 from cotally_server.arrays.cancel import Cancel
-from cotally_server.dataset import queries, writes
-from cotally_server.dataset.catalog import Catalog
-from cotally_server.dataset.dataset import Dataset, state_of
-from cotally_server.dataset.discover import discover
-from cotally_server.dataset.export import export
-from cotally_server.dataset.mine import Mining, mine_itemsets, mine_rules
+from cotally_server.dataset.snapshot import Snapshot
+from cotally_server.dataset.state import Dataset, state_of
 from cotally_server.dataset.values import Answer
-from cotally_server.dataset.watch import watch
+from cotally_server.dataset.view import View
+from cotally_server.engine import Engine
 from cotally_server.errors import InvalidArgumentError, LimitExceededError
 from cotally_server.limits import MIB
+from cotally_server.reads.discover import discover
+from cotally_server.reads.export import export
+from cotally_server.reads.list_items import list_items
+from cotally_server.reads.mine_itemsets import mine_itemsets
+from cotally_server.reads.mine_rules import mine_rules
+from cotally_server.reads.suggest import suggest
+from cotally_server.reads.watch import Watched, watch
+from cotally_server.reads.watch_itemsets import WatchedItemsets
+from cotally_server.reads.watch_verdicts import WatchedVerdicts
 from cotally_server.rpc import decode, encode
 from cotally_server.rpc.decode_rows import decode_transactions
+from cotally_server.writes import kinds as writes
 
 _Reply = TypeVar("_Reply", bound=Any)
 
@@ -25,11 +32,11 @@ _LISTED_ITEMS, _MOST_LISTED_ITEMS = 20, 1000
 
 
 class Service:
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog, self._limits = catalog, catalog.limits
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._limits = engine, engine.limits
 
     def Insert(self, request: pb.InsertRequest, cancel: Cancel) -> pb.InsertResponse:
-        staging, own = self._catalog.staging, decode_transactions(request, self._limits)
+        staging, own = self._engine.staging, decode_transactions(request, self._limits)
         load_id = decode.key(request.load_id, "load_id")
         if bool(load_id) != bool(request.parts):
             raise InvalidArgumentError("`load_id` and `parts` go together.")
@@ -46,7 +53,7 @@ class Service:
 
     def StagePart(self, request: pb.StagePartRequest, cancel: Cancel) -> pb.StagePartResponse:
         load_id = decode.key(request.load_id, "load_id", required=True)
-        self._catalog.staging.stage(
+        self._engine.staging.stage(
             load_id, request.part, decode_transactions(request, self._limits)
         )
         return pb.StagePartResponse()
@@ -64,7 +71,7 @@ class Service:
 
     def QueryBatch(self, request: pb.QueryBatchRequest, cancel: Cancel) -> pb.QueryBatchResponse:
         name, query = decode.dataset_name(request.dataset), decode.query(request, self._limits)
-        answer, subsets = queries.query_batch(self._catalog, name, query, cancel)
+        answer, subsets = self._engine.queries.answer(name, query, cancel)
         reply = _unary(answer, pb.QueryBatchResponse(), "verdicts", request.HasField("packed"))
         if subsets is not None:
             _check_rows(subsets.n)
@@ -75,54 +82,60 @@ class Service:
         return _checked(reply)
 
     def Suggest(self, request: pb.SuggestRequest, cancel: Cancel) -> pb.SuggestResponse:
-        answer = queries.suggest(
-            self._catalog,
-            decode.dataset_name(request.dataset),
-            decode.batch(request, request.baskets, self._limits),
-            decode.wishes(request, self._limits),
-            decode.scope(request.scope),
-            cancel,
-        )
+        baskets = decode.batch(request, request.baskets, self._limits)
+        options, scope = decode.suggest_options(request, self._limits), decode.scope(request.scope)
+        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
+            answer = suggest(View(snapshot, scope), baskets, options)
         _check_rows(answer.table.n)
         return _checked(
             _unary(answer, pb.SuggestResponse(), "suggestions", request.HasField("packed"))
         )
 
     def MineMIS(self, request: pb.MineMISRequest, cancel: Cancel) -> Iterator[pb.MineMISResponse]:
-        name = decode.dataset_name(request.dataset)
-        answers = mine_itemsets(self._catalog, name, decode.mining(request), cancel)
-        return _stream(answers, pb.MineMISResponse, "itemsets", request.packed)
+        mining = decode.mining(request)
+        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
+            answers = mine_itemsets(snapshot, mining, self._engine.live_copies)
+            yield from _stream(answers, pb.MineMISResponse, "itemsets", request.packed)
 
     def MineRules(
         self, request: pb.MineRulesRequest, cancel: Cancel
     ) -> Iterator[pb.MineRulesResponse]:
-        name = decode.dataset_name(request.dataset)
-        answers = mine_rules(self._catalog, name, *decode.rules(request), cancel)
-        return _stream(answers, pb.MineRulesResponse, "rules", request.packed)
+        mining, choice = decode.rules(request)
+        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
+            answers = mine_rules(snapshot, mining, choice, self._engine.live_copies)
+            yield from _stream(answers, pb.MineRulesResponse, "rules", request.packed)
 
     def Discover(
         self, request: pb.DiscoverRequest, cancel: Cancel
     ) -> Iterator[pb.DiscoverResponse]:
-        name = decode.dataset_name(request.dataset)
-        answer = discover(self._catalog, name, decode.discovery(request), cancel)
+        discovery = decode.discovery(request)
+        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
+            answer = discover(snapshot, discovery)
         return _stream([answer], pb.DiscoverResponse, "verdicts", request.packed)
 
     def Export(self, request: pb.ExportRequest, cancel: Cancel) -> Iterator[pb.ExportResponse]:
         name, containing = decode.dataset_name(request.dataset), decode.names(request.containing)
-        answers = export(self._catalog, name, containing, decode.scope(request.scope), cancel)
+        answers = export(
+            self._engine.resources, name, containing, decode.scope(request.scope), cancel
+        )
         return _stream(answers, pb.ExportResponse, "transactions", request.packed)
 
     def Watch(self, request: pb.WatchRequest, cancel: Cancel) -> Iterator[pb.WatchResponse]:
-        result: Mining | queries.Query
+        engine = self._engine
+        watched: Watched
         if request.HasField("mine"):
-            name, result = request.mine.dataset, decode.mining(request.mine)
-            field, is_packed = "itemsets", request.mine.packed
+            watched = WatchedItemsets(decode.mining(request.mine), engine.live_copies)
+            name, field, is_packed = request.mine.dataset, "itemsets", request.mine.packed
         elif request.HasField("query") and not request.query.subsets:
-            name, result = request.query.dataset, decode.query(request.query, self._limits)
-            field, is_packed = "verdicts", request.query.HasField("packed")
+            watched = WatchedVerdicts(decode.query(request.query, self._limits), engine.threads.map)
+            name, field, is_packed = (
+                request.query.dataset,
+                "verdicts",
+                request.query.HasField("packed"),
+            )
         else:
             raise InvalidArgumentError("A watch needs `mine`, or `query` without `subsets`.")
-        for update in watch(self._catalog, decode.dataset_name(name), result, cancel):
+        for update in watch(self._dataset(name), watched, engine.stopping, cancel):
             last = None
             for change, answer in update.parts.items():
                 if answer.table.n:
@@ -141,23 +154,26 @@ class Service:
         if request.limit > _MOST_LISTED_ITEMS:
             raise LimitExceededError(f"ListItems gives at most {_MOST_LISTED_ITEMS:,} items.")
         self._limits.check("max_name_bytes", len(request.similar_to.encode()))
-        name, limit = decode.dataset_name(request.dataset), request.limit or _LISTED_ITEMS
-        answer = queries.list_items(self._catalog, name, request.similar_to, limit, cancel)
+        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
+            answer = list_items(snapshot, request.similar_to, request.limit or _LISTED_ITEMS)
         return _checked(_unary(answer, pb.ListItemsResponse(), "items", is_packed=False))
 
     def DescribeDataset(
         self, request: pb.DescribeDatasetRequest, cancel: Cancel
     ) -> pb.DescribeDatasetResponse:
-        dataset = self._catalog.get(decode.dataset_name(request.dataset))
+        dataset = self._dataset(request.dataset)
         return pb.DescribeDatasetResponse(dataset=_summary(dataset))
 
     def ListDatasets(
         self, request: pb.ListDatasetsRequest, cancel: Cancel
     ) -> pb.ListDatasetsResponse:
-        return pb.ListDatasetsResponse(datasets=map(_summary, self._catalog.all()))
+        return pb.ListDatasetsResponse(datasets=map(_summary, self._engine.catalog.all()))
+
+    def _dataset(self, name: str) -> Dataset:
+        return self._engine.catalog.get(decode.dataset_name(name))
 
     def _write(self, write: writes.Write) -> dict[str, Any]:
-        state, tally = self._catalog.writer.write(write)
+        state, tally = self._engine.writer.write(write)
         return {"state": encode.state(state), **tally}
 
 

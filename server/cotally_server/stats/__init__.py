@@ -1,1 +1,1 @@
-"""Fisher's exact test, its corrections, and measures of association. They know arrays only."""
+"""Fisher's exact test, its corrections, and the verdicts on itemsets. They know arrays only."""

@@ -14,7 +14,7 @@ from cotally_server.arrays.types import BoolArray, FloatArray, Int32Array, Int64
 from cotally_server.stats.fisher import LN10, LOG10_TOLERANCE, is_surely_below, log_p
 
 
-class Trial(NamedTuple):
+class SplitInputs(NamedTuple):
     """What a set of tests have in common."""
 
     log_factorials: FloatArray
@@ -45,12 +45,12 @@ class Strength(NamedTuple):
 
 
 @inline
-def _tie_key(trial: Trial, first_item: int, mask: int, side: int) -> int:
+def _tie_key(inputs: SplitInputs, first_item: int, mask: int, side: int) -> int:
     """A number that depends only on the names on each side of a split."""
     one = other = 0
     while mask:
         position = lowest_bit(mask)
-        key = trial.name_keys[first_item + position]
+        key = inputs.name_keys[first_item + position]
         one += key if side >> position & 1 else 0
         other += 0 if side >> position & 1 else key
         mask &= mask - 1
@@ -58,20 +58,22 @@ def _tie_key(trial: Trial, first_item: int, mask: int, side: int) -> int:
 
 
 @inline
-def _sides(trial: Trial, empty: int, mask: int, side: int) -> tuple[int, int]:
+def _sides(inputs: SplitInputs, empty: int, mask: int, side: int) -> tuple[int, int]:
     """The counts of a split's two sides, the smaller first."""
-    a, b = trial.counts[np.uint64(empty - side)], trial.counts[np.uint64(empty - (mask ^ side))]
+    a, b = inputs.counts[np.uint64(empty - side)], inputs.counts[np.uint64(empty - (mask ^ side))]
     return int(np.int64(min(a, b))), int(np.int64(max(a, b)))
 
 
 @inline
-def _as_upper_tail(trial: Trial, a: int, b: int, both: int) -> tuple[int, int, int]:
+def _as_upper_tail(inputs: SplitInputs, a: int, b: int, both: int) -> tuple[int, int, int]:
     """Too few with A and B is too many with A and without B."""
-    return (a, trial.n - b, a - both) if trial.negative else (a, b, both)
+    return (a, inputs.n - b, a - both) if inputs.negative else (a, b, both)
 
 
 @kernel
-def weakest_splits(trial: Trial, subsets: Subsets, out: Strength, cancelled: BoolArray) -> None:
+def weakest_splits(
+    inputs: SplitInputs, subsets: Subsets, out: Strength, cancelled: BoolArray
+) -> None:
     """Tests each set of two or more items; in the usual test, only those that occur.
 
     p rises with the count of either side (it falls, in the negative test). So the split with the
@@ -79,19 +81,19 @@ def weakest_splits(trial: Trial, subsets: Subsets, out: Strength, cancelled: Boo
     then ruled out by its counts or by a cheap bound. Ties in p go to the more extreme product, and
     then by names.
     """
-    table, n, sign = trial.log_factorials, trial.n, -1 if trial.negative else 1
+    table, n, sign = inputs.log_factorials, inputs.n, -1 if inputs.negative else 1
     for row, mask in enumerate(subsets.mask):
         empty, first_item = subsets.empty_slot[row], subsets.first_item[row]
-        both = int(np.int64(trial.counts[empty - mask]))
+        both = int(np.int64(inputs.counts[empty - mask]))
         rest = mask & (mask - 1)  # the lowest item stays on one side, so each split comes once
         out.log10_p[row], out.lift[row], out.leverage[row], out.split[row] = 0, np.nan, np.nan, 0
-        if not rest or not (both or trial.negative) or is_set(cancelled):
+        if not rest or not (both or inputs.negative) or is_set(cancelled):
             continue
 
         weakest, extreme, extreme_occurring = 0, -(2**62), -(2**62)
         side = rest
         while side:
-            a, b = _sides(trial, empty, mask, side)
+            a, b = _sides(inputs, empty, mask, side)
             product = sign * a * b
             weakest, extreme = (side, product) if product > extreme else (weakest, extreme)
             extreme_occurring = max(extreme_occurring, product) if a else extreme_occurring
@@ -100,26 +102,26 @@ def weakest_splits(trial: Trial, subsets: Subsets, out: Strength, cancelled: Boo
             out.lift[row] = both * n / (sign * extreme_occurring)
             out.leverage[row] = (both * n - sign * extreme_occurring) / (n * n)
 
-        weak_a, weak_b = _sides(trial, empty, mask, weakest)
-        highest = log_p(table, n, *_as_upper_tail(trial, weak_a, weak_b, both))
-        give_up = (trial.give_up[popcount(mask)] + LOG10_TOLERANCE) * LN10
+        weak_a, weak_b = _sides(inputs, empty, mask, weakest)
+        highest = log_p(table, n, *_as_upper_tail(inputs, weak_a, weak_b, both))
+        give_up = (inputs.give_up[popcount(mask)] + LOG10_TOLERANCE) * LN10
         following = rest
         while following and highest <= give_up:
             side, following = following, (following - 1) & rest
-            a, b = _sides(trial, empty, mask, side)
+            a, b = _sides(inputs, empty, mask, side)
             product, weak_product = sign * a * b, sign * weak_a * weak_b
             dominated = (sign * a <= sign * weak_a) & (sign * b <= sign * weak_b)
             if side == weakest or (product < weak_product and (dominated or highest == 0)):
                 continue
             value = highest
             if a != weak_a or b != weak_b:
-                left, right, shared = _as_upper_tail(trial, a, b, both)
+                left, right, shared = _as_upper_tail(inputs, a, b, both)
                 if is_surely_below(table, n, left, right, shared, highest):
                     continue
                 value = log_p(table, n, left, right, shared)
             if value == highest and product == weak_product:
-                key = _tie_key(trial, first_item, mask, side)
-                weaker = key < _tie_key(trial, first_item, mask, weakest)
+                key = _tie_key(inputs, first_item, mask, side)
+                weaker = key < _tie_key(inputs, first_item, mask, weakest)
             else:
                 weaker = value > highest or (value == highest and product > weak_product)
             if weaker:

@@ -1,7 +1,7 @@
 """For each item, the transactions that hold it: a bitmap if it is common, else a sorted list.
 
-A transaction is known by its slot, which is its place in the order of arrival. The index only
-grows. Whoever reads it passes a scope, a bitmap of the slots that count, and a deleted transaction
+A transaction is known by its tid, which here is its place in the order of arrival. The index only
+grows. Whoever reads it passes a scope, a bitmap of the tids that count, and a deleted transaction
 is simply in no scope.
 """
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from cotally_server.arrays import bitmaps
 from cotally_server.arrays.bitmaps import clear_bit, get_bit, set_bit
+from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.jit import inline, kernel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import (
@@ -23,15 +24,15 @@ from cotally_server.arrays.types import (
     with_room,
 )
 
-# An item in at least one slot of this many gets a bitmap. At 32, a bitmap and a list take the same
+# An item in at least one tid of this many gets a bitmap. At 32, a bitmap and a list take the same
 # memory; but a bitmap is so much quicker to intersect that it is worth some more.
-_BITMAP_DENSITY = 128
+_BITMAP_DENSITY = size_threshold(128, 16)
 
 
 class Covers(NamedTuple):
     bitmap: Int32Array  # by item: the number of its bitmap, or -1 if it has a list
     start: Int32Array  # by item: its list is lists[start : start + size]
-    size: Int32Array  # how many slots hold it, whether it has a list or a bitmap
+    size: Int32Array  # how many tids hold it, whether it has a list or a bitmap
     room: Int32Array  # how long the list can get where it is
     lists: Int32Array
     bitmaps: UInt64Array
@@ -57,7 +58,7 @@ class CoverIndex:
             stride,
         )
         self._listed = int(starts[-1])
-        self.slots = 0
+        self.tids = 0
         self.append(rows)
 
     @property
@@ -69,7 +70,7 @@ class CoverIndex:
         return sum(array.nbytes for array in self.covers[:-1])
 
     def append(self, rows: Rows) -> None:
-        """Gives the next slots to `rows`, which must fit within `capacity`."""
+        """Gives the next tids to `rows`, which must fit within `capacity`."""
         items = int(rows.items.max(initial=-1)) + 1
         if items > len(self.covers.bitmap):
             bitmap, start, size, room, *_ = self.covers
@@ -81,32 +82,32 @@ class CoverIndex:
             )
         done = 0
         while True:
-            done, self._listed, wanted = _append(self.covers, rows, self.slots, done, self._listed)
+            done, self._listed, wanted = _append(self.covers, rows, self.tids, done, self._listed)
             if not wanted:
                 break
             self.covers = self.covers._replace(lists=with_room(self.covers.lists, wanted))
-        self.slots += rows.n
+        self.tids += rows.n
         vars(self).pop("commonest", None)
 
     @cached_property
     def commonest(self) -> Int32Array:
-        """The thousand items in the most slots, most first."""
+        """The thousand items in the most tids, most first."""
         sizes = -self.covers.size
         items = np.argpartition(sizes, 1000)[:1000] if len(sizes) > 1000 else np.arange(len(sizes))
         return items[np.argsort(sizes[items])].astype(np.int32)
 
     def everything(self) -> UInt64Array:
-        return bitmaps.ones(self.slots, bitmaps.words_for(self.slots))
+        return bitmaps.ones(self.tids, bitmaps.words_for(self.tids))
 
     def having(self, scope: UInt64Array, items: Iterable[int]) -> UInt64Array:
-        """The slots of `scope` that hold all the items."""
+        """The tids of `scope` that hold all the items."""
         for item in items:
             scope, wider = bitmaps.zeros(len(scope)), scope
             _copy_cover(self.covers, item, wider, scope)
         return scope
 
     def lacking(self, scope: UInt64Array, itemsets: Iterable[Iterable[int]]) -> UInt64Array:
-        """The slots of `scope` that contain none of the itemsets."""
+        """The tids of `scope` that contain none of the itemsets."""
         for itemset in itemsets:
             scope = scope & ~self.having(scope, itemset)
         return scope
@@ -117,12 +118,12 @@ class CoverIndex:
         return counts
 
 
-def remove_slots(scope: UInt64Array, slots: Int64Array) -> None:
-    _mark_slots(scope, slots, False)
+def remove_tids(scope: UInt64Array, tids: Int64Array) -> None:
+    _mark_tids(scope, tids, False)
 
 
-def add_slots(scope: UInt64Array, slots: Int64Array) -> None:
-    _mark_slots(scope, slots, True)
+def add_tids(scope: UInt64Array, tids: Int64Array) -> None:
+    _mark_tids(scope, tids, True)
 
 
 @inline
@@ -134,7 +135,7 @@ def bitmap_at(covers: Covers, item: int) -> int:
 
 @inline
 def list_span(covers: Covers, item: int) -> slice:
-    """Where in `lists` the slots of an item without a bitmap are."""
+    """Where in `lists` the tids of an item without a bitmap are."""
     start = stop = 0
     if item < len(covers.start):
         start, stop = covers.start[item], covers.start[item] + covers.size[item]
@@ -147,21 +148,21 @@ def count_in(covers: Covers, item: int, scope: UInt64Array) -> int:
     if at >= 0:
         return bitmaps.overlap(covers.bitmaps, at, scope, 0, len(scope))
     count = np.uint64(0)
-    for slot in covers.lists[list_span(covers, item)]:
-        count += get_bit(scope, 0, slot)
+    for tid in covers.lists[list_span(covers, item)]:
+        count += get_bit(scope, 0, tid)
     return int(np.int64(count))
 
 
 @inline
 def copy_cover(covers: Covers, item: int, scope: UInt64Array, out: UInt64Array) -> None:
-    """Sets `out` to the slots of `scope` that hold an item."""
+    """Sets `out` to the tids of `scope` that hold an item."""
     at = bitmap_at(covers, item)
     if at >= 0:
         bitmaps.intersect(out, 0, covers.bitmaps, at, scope, 0, len(scope))
         return
     bitmaps.clear(out, 0, len(scope))
-    for slot in covers.lists[list_span(covers, item)]:
-        out[slot >> 6] |= get_bit(scope, 0, slot) << np.uint64(slot & 63)
+    for tid in covers.lists[list_span(covers, item)]:
+        out[tid >> 6] |= get_bit(scope, 0, tid) << np.uint64(tid & 63)
 
 
 @kernel
@@ -176,17 +177,17 @@ def _count_items(covers: Covers, scope: UInt64Array, counts: Int32Array) -> None
 
 
 @kernel
-def _mark_slots(scope: UInt64Array, slots: Int64Array, present: bool) -> None:
-    for slot in slots:
+def _mark_tids(scope: UInt64Array, tids: Int64Array, present: bool) -> None:
+    for tid in tids:
         if present:
-            set_bit(scope, 0, slot)
+            set_bit(scope, 0, tid)
         else:
-            clear_bit(scope, 0, slot)
+            clear_bit(scope, 0, tid)
 
 
 @kernel
 def _append(
-    covers: Covers, rows: Rows, first_slot: int, done: int, listed: int
+    covers: Covers, rows: Rows, first_tid: int, done: int, listed: int
 ) -> tuple[int, int, int]:
     """Indexes rows.items[done:]. A full list moves to the end of `lists`, which is at `listed`.
 
@@ -196,7 +197,7 @@ def _append(
         for at in range(max(rows.starts[row], done), rows.starts[row + 1]):
             item = np.uint32(rows.items[np.uint64(at)])
             if covers.bitmap[item] >= 0:
-                set_bit(covers.bitmaps, covers.bitmap[item] * covers.stride, first_slot + row)
+                set_bit(covers.bitmaps, covers.bitmap[item] * covers.stride, first_tid + row)
                 covers.size[item] += 1
                 continue
             size = covers.size[item]
@@ -208,6 +209,6 @@ def _append(
                     covers.lists[listed + offset] = covers.lists[covers.start[item] + offset]
                 covers.start[item], covers.room[item] = listed, room
                 listed += room
-            covers.lists[np.uint64(covers.start[item] + size)] = first_slot + row
+            covers.lists[np.uint64(covers.start[item] + size)] = first_tid + row
             covers.size[item] = size + 1
     return len(rows.items), listed, 0

@@ -1,7 +1,7 @@
 """Counts a Query-Tree on a cover index: a node's cover is its parent's AND its item's.
 
-Each child of the root opens a frame, the list of slots that the bits of its subtree stand for.
-Under a common item that is every slot. Under a rare one it is that item's few slots, so that its
+Each child of the root opens a frame, the list of tids that the bits of its subtree stand for.
+Under a common item that is every tid. Under a rare one it is that item's few tids, so that its
 whole subtree works on bitmaps a few words long.
 """
 
@@ -12,20 +12,21 @@ import numpy as np
 from cotally_server.arrays import bitmaps, runs
 from cotally_server.arrays.bitmaps import intersect, overlap, set_bit, words_needed
 from cotally_server.arrays.cancel import Cancel
-from cotally_server.arrays.jit import inline, is_set, kernel, prefetch
-from cotally_server.arrays.types import BoolArray, Int32Array, UInt64Array
+from cotally_server.arrays.checked import size_threshold
+from cotally_server.arrays.jit import high_half, inline, is_set, kernel, low_half, pair, prefetch
+from cotally_server.arrays.types import BoolArray, Int32Array, Int64Array, UInt64Array
 from cotally_server.trees.cover_index import CoverIndex, Covers, bitmap_at, list_span
 from cotally_server.trees.query_tree import Batch, QueryTree
 
-_WORDS_CHEAPER_TO_RECOUNT = 320  # than to find that two itemsets share a subset
+_WORDS_CHEAPER_TO_RECOUNT = size_threshold(320, 8)  # than to find that two itemsets share a subset
 _OPERAND_BITMAPS = 16  # at least this many of full length; a rare item's frame holds far more
 
 
 class _Scratch(NamedTuple):
     path: UInt64Array  # the covers of the node's ancestors that have children to come
     path_end: Int32Array  # where the subtree of each of those ends
-    operands: UInt64Array  # items' covers, redrawn in the frame
-    drawn: UInt64Array  # by item: where in `operands`, and in its high half the era of that
+    operands: UInt64Array  # items' covers, projected in the frame
+    projected: Int64Array  # by item, a pair: the generation of its operand, and where that is
 
 
 def count_batch(index: CoverIndex, scope: UInt64Array, batch: Batch, cancel: Cancel) -> Int32Array:
@@ -37,15 +38,15 @@ def count_batch(index: CoverIndex, scope: UInt64Array, batch: Batch, cancel: Can
 def count_on_index(
     index: CoverIndex, scope: UInt64Array, tree: QueryTree, cancel: Cancel
 ) -> Int32Array:
-    """The count of each node of `tree`, among the slots of `scope`."""
+    """The count of each node of `tree`, among the tids of `scope`."""
     words = len(scope)
     levels = min(tree.height, len(tree.node_of_slot)) + 1
     size = (_OPERAND_BITMAPS + levels) * words + min(len(tree.item) * 8, 2**13)
     block = bitmaps.empty(size)
     path, operands = block[: levels * words], block[levels * words :]
-    scratch = _Scratch(path, np.empty(levels, np.int32), operands, np.empty(tree.items, np.uint64))
+    scratch = _Scratch(path, np.empty(levels, np.int32), operands, np.empty(tree.items, np.int64))
     counts = np.zeros(len(tree.item), np.int32)
-    _count(index.covers, index.slots, scope, tree, scratch, counts, cancel.flag)
+    _count(index.covers, index.tids, scope, tree, scratch, counts, cancel.flag)
     cancel.check()
     return counts
 
@@ -61,51 +62,51 @@ def _first_at_least(values: Int32Array, low: int, high: int, target: int) -> int
 
 
 @inline
-def _redraw_bitmap(
+def _project_bitmap(
     lists: Int32Array, frame: slice, source: UInt64Array, start: int, out: UInt64Array, at: int
 ) -> None:
-    """Bit i of the result stands for the frame's slot i."""
+    """Bit i of the result stands for the frame's tid i."""
     for bit in range(0, frame.stop - frame.start, runs.LANES):
         bits = runs.look_up(source, start, lists, frame.start + bit, frame.stop - frame.start - bit)
         out[np.uint64(at + (bit >> 6))] |= np.uint64(bits << (bit & 63))
 
 
 @inline
-def _redraw_list(lists: Int32Array, frame: slice, slots: slice, out: UInt64Array, at: int) -> None:
-    ours, theirs = frame.start, slots.start
-    if slots.stop - theirs > 64 * (frame.stop - ours):
+def _project_list(lists: Int32Array, frame: slice, tids: slice, out: UInt64Array, at: int) -> None:
+    ours, theirs = frame.start, tids.start
+    if tids.stop - theirs > 64 * (frame.stop - ours):
         for place in range(ours, frame.stop):
-            theirs = _first_at_least(lists, theirs, slots.stop, lists[np.uint64(place)])
+            theirs = _first_at_least(lists, theirs, tids.stop, lists[np.uint64(place)])
             if lists[np.uint64(theirs)] == lists[np.uint64(place)]:
                 set_bit(out, at, place - ours)
         return
-    while ours < frame.stop and theirs < slots.stop:  # a merge, a vector of each at a time
-        bits = runs.matches(lists, ours, frame.stop - ours, theirs, slots.stop - theirs)
+    while ours < frame.stop and theirs < tids.stop:  # a merge, a vector of each at a time
+        bits = runs.matches(lists, ours, frame.stop - ours, theirs, tids.stop - theirs)
         bit = ours - frame.start
         out[np.uint64(at + (bit >> 6))] |= np.uint64(bits << (bit & 63))
         our_last = lists[np.uint64(min(ours + runs.LANES, frame.stop) - 1)]
-        their_last = lists[np.uint64(min(theirs + runs.LANES, slots.stop) - 1)]
+        their_last = lists[np.uint64(min(theirs + runs.LANES, tids.stop) - 1)]
         ours += runs.LANES * (our_last <= their_last)
         theirs += runs.LANES * (their_last <= our_last)
 
 
 @inline
-def _redraw(covers: Covers, item: int, frame: slice, out: UInt64Array, at: int) -> None:
-    """Writes an item's cover on clear words. An empty frame stands for every slot."""
-    bitmap, slots = bitmap_at(covers, item), list_span(covers, item)
+def _project(covers: Covers, item: int, frame: slice, out: UInt64Array, at: int) -> None:
+    """Writes an item's cover on clear words. An empty frame stands for every tid."""
+    bitmap, tids = bitmap_at(covers, item), list_span(covers, item)
     if bitmap >= 0:
-        _redraw_bitmap(covers.lists, frame, covers.bitmaps, bitmap, out, at)
+        _project_bitmap(covers.lists, frame, covers.bitmaps, bitmap, out, at)
     elif frame.stop:
-        _redraw_list(covers.lists, frame, slots, out, at)
+        _project_list(covers.lists, frame, tids, out, at)
     else:
-        for place in range(slots.start, slots.stop):
+        for place in range(tids.start, tids.stop):
             set_bit(out, at, covers.lists[np.uint64(place)])
 
 
 @kernel
 def _count(
     covers: Covers,
-    slots: int,
+    tids: int,
     scope: UInt64Array,
     tree: QueryTree,
     scratch: _Scratch,
@@ -114,10 +115,10 @@ def _count(
 ) -> None:
     path = scratch.path
     for item in tree.mentioned:
-        scratch.drawn[np.uint32(item)] = 0
+        scratch.projected[np.uint32(item)] = 0
         prefetch(covers.lists, list_span(covers, item).start)  # here, the cache misses overlap
     counts[0] = overlap(scope, 0, scope, 0, len(scope))
-    era, node = 0, 1
+    generation, node = 0, 1
     while node < len(counts):
         top, stop = node, tree.end[node]
         bitmap, frame = bitmap_at(covers, tree.item[top]), list_span(covers, tree.item[top])
@@ -126,16 +127,16 @@ def _count(
         if bitmap >= 0:
             frame, words = slice(0, 0), len(scope)
             count = intersect(path, 0, covers.bitmaps, bitmap, scope, 0, words)
-        elif counts[0] < slots:
+        elif counts[0] < tids:
             bitmaps.clear(path, 0, words)
-            _redraw_bitmap(covers.lists, frame, scope, 0, path, 0)
+            _project_bitmap(covers.lists, frame, scope, 0, path, 0)
             count = overlap(path, 0, path, 0, words)
         elif stop > top + 1:  # an operand has no bits past the frame's end
             bitmaps.fill(path, 0, words, -1)
         counts[top] = count
         node = top + 1 if count else stop
 
-        era, used, level = era + 1, 0, 0
+        generation, used, level = generation + 1, 0, 0
         scratch.path_end[0] = stop
         while node < stop:
             if is_set(cancelled):
@@ -145,14 +146,14 @@ def _count(
             item, end = np.uint32(tree.item[np.uint64(node)]), tree.end[np.uint64(node)]
             source, at = covers.bitmaps, -1 if frame.stop else bitmap_at(covers, int(item))
             if at < 0:
-                if np.int64(scratch.drawn[item]) >> 32 != era:
+                if high_half(scratch.projected[item]) != generation:
                     if used + words > len(scratch.operands):
-                        era, used = era + 1, 0
-                    scratch.drawn[item] = era << 32 | used
+                        generation, used = generation + 1, 0
+                    scratch.projected[item] = pair(generation, used)
                     bitmaps.clear(scratch.operands, used, words)
-                    _redraw(covers, int(item), frame, scratch.operands, used)
+                    _project(covers, int(item), frame, scratch.operands, used)
                     used += words
-                source, at = scratch.operands, int(np.int64(np.uint32(scratch.drawn[item])))
+                source, at = scratch.operands, low_half(scratch.projected[item])
 
             parent = level * words
             if end == node + 1:

@@ -12,6 +12,9 @@ from cotally_server.arrays.types import BoolArray, Int32Array, Int64Array
 
 EVERY_SUBSET = -1
 
+# A child's cursor first counts its visits, with a flag for one that doesn't make a power set.
+_VISIT, _PARTIAL = 2, 1
+
 
 class Batch(NamedTuple):
     """Itemsets, and which of their subsets to count. Counts come back as one vector of slots.
@@ -207,19 +210,19 @@ def _build(
                 item = np.uint32(items[np.uint64(start + target)])
                 stack.item[np.uint64(waiting)] = item
                 waiting += stack.cursor[item] == 0
-                # Twice its visits, and odd if one of them doesn't make a power set.
-                stack.cursor[item] = stack.cursor[item] + 2 | (spare != EVERY_SUBSET)
+                is_partial = _PARTIAL * (spare != EVERY_SUBSET)
+                stack.cursor[item] = stack.cursor[item] + _VISIT | is_partial
         if waiting == oldest_child:
             continue
 
         used, children, waiting = stop, waiting, oldest_child
         for child in range(oldest_child, children):
             item, kept = np.uint32(stack.item[np.uint64(child)]), np.uint64(waiting)
-            visits = stack.cursor[item]
+            visits, is_partial = stack.cursor[item] // _VISIT, stack.cursor[item] & _PARTIAL
             stack.item[kept], stack.depth[kept], stack.first[kept] = item, depth + 1, used
-            is_shared = (visits > 2) & (merge | (depth == 0)) | (visits & 1)
+            is_shared = (visits > 1) & (merge | (depth == 0)) | is_partial
             stack.cursor[item] = used if is_shared else 0
-            used, waiting = used + (visits >> 1), waiting + is_shared
+            used, waiting = used + visits, waiting + is_shared
         for visit in range(first, stop):
             itemset, position, slot = _visit(stack, visit)
             spare, start, size = _itemset(batch, itemset)

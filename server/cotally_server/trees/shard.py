@@ -7,6 +7,7 @@ import numpy as np
 from cotally_server.arrays import bitmaps
 from cotally_server.arrays.bitmaps import get_bit
 from cotally_server.arrays.cancel import Cancel
+from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.jit import kernel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import (
@@ -17,7 +18,7 @@ from cotally_server.arrays.types import (
     offsets,
     with_room,
 )
-from cotally_server.trees.cover_index import CoverIndex, add_slots, remove_slots
+from cotally_server.trees.cover_index import CoverIndex, add_tids, remove_tids
 from cotally_server.trees.intersect import count_batch
 from cotally_server.trees.meit import Meit
 from cotally_server.trees.pruning import PrunedTree
@@ -25,7 +26,7 @@ from cotally_server.trees.query_tree import Batch, QueryTree
 from cotally_server.trees.walk import count_by_walk
 
 _INDEX_SPARE = 0.125
-_TOLERATED_DEAD_SLOTS = 256
+_TOLERATED_DEAD_TIDS = size_threshold(256, 2)
 
 
 class Scope(NamedTuple):
@@ -56,19 +57,20 @@ class Entries(NamedTuple):
 
 class Shard:
     def __init__(self) -> None:
+        self.is_whole = False  # while it waits for the rest of a write
         self.meit = Meit()
         self.index = CoverIndex(Rows.of([]))
-        self._slots = self._live = 0
+        self._tids = self._live = 0
         self._alive = bitmaps.zeros(0)
-        self._leaving: list[Int32Array] = []  # the nodes of dead slots that the MEIT still counts
-        # By slot.
+        self._leaving: list[Int32Array] = []  # the nodes of dead tids that the MEIT still counts
+        # By tid.
         self._node = np.zeros(0, np.int32)
         self._serial = np.zeros(0, np.int64)
         self._seniority = np.zeros(0, np.int64)
-        self._next_equal = np.zeros(0, np.int32)  # a node's slots form a ring, in rising order
-        self._is_by_seniority = True  # as slots are, unless rows bring their own ids or times
+        self._next_equal = np.zeros(0, np.int32)  # a node's tids form a ring, in rising order
+        self._is_by_seniority = True  # as tids are, unless rows bring their own ids or times
         # By node.
-        self._latest_slot = np.zeros(0, np.int32)
+        self._latest_tid = np.zeros(0, np.int32)
 
     @property
     def nbytes(self) -> int:
@@ -77,7 +79,7 @@ class Shard:
 
     def insert(self, entries: Entries, more: bool = False) -> None:
         """Adds rows. With `more`, indexing waits for a later call, which must precede any read."""
-        first, stop = self._slots, self._slots + entries.rows.n
+        first, stop = self._tids, self._tids + entries.rows.n
         self._node = with_room(self._node, stop)
         self._serial = with_room(self._serial, stop)
         self._seniority = with_room(self._seniority, stop)
@@ -88,15 +90,15 @@ class Shard:
         self._seniority[first:stop] = entries.seniority
         latest = self._seniority[max(first - 1, 0) : stop]
         self._is_by_seniority = self._is_by_seniority and bool((latest[1:] >= latest[:-1]).all())
-        self._latest_slot = with_room(self._latest_slot, len(self.meit.nodes), -1)
-        _chain(self._node[:stop], first, self._next_equal, self._latest_slot)
-        add_slots(self._alive, np.arange(first, stop))
-        self._slots, self._live = stop, self._live + stop - first
+        self._latest_tid = with_room(self._latest_tid, len(self.meit.nodes), -1)
+        _chain(self._node[:stop], first, self._next_equal, self._latest_tid)
+        add_tids(self._alive, np.arange(first, stop))
+        self._tids, self._live = stop, self._live + stop - first
         if more:
             return
-        if self.index.slots == first and stop <= self.index.capacity:
+        if self.index.tids == first and stop <= self.index.capacity:
             self.index.append(entries.rows)
-        elif self._live < self._slots:
+        elif self._live < self._tids:
             self._rebuild()
         else:
             self.meit.trim()
@@ -109,13 +111,13 @@ class Shard:
         With `more`, the MEIT waits for a later call, so that a large delete rebuilds it only once.
         """
         if len(serials):
-            slots = np.searchsorted(self._serial[: self._slots], serials)
-            remove_slots(self._alive, slots)
-            self._live -= len(slots)
-            self._leaving.append(self._node[slots])
+            tids = np.searchsorted(self._serial[: self._tids], serials)
+            remove_tids(self._alive, tids)
+            self._live -= len(tids)
+            self._leaving.append(self._node[tids])
         if more or not self._leaving:
             return
-        if self._slots - self._live > self._live // 2 + _TOLERATED_DEAD_SLOTS:
+        if self._tids - self._live > self._live // 2 + _TOLERATED_DEAD_TIDS:
             self._rebuild()
         else:
             nodes, self._leaving = np.concatenate(self._leaving), []
@@ -129,75 +131,75 @@ class Shard:
         if self._is_by_seniority:  # a common row may have millions of copies
             equal = np.minimum(equal, limits)
         starts = offsets(equal)
-        slots = Rows(starts, np.empty(starts[-1], np.int32))
-        _list_equal(ends, self._latest_slot, self._next_equal, self._alive, slots)
-        chosen = slots.items
+        tids = Rows(starts, np.empty(starts[-1], np.int32))
+        _list_equal(ends, self._latest_tid, self._next_equal, self._alive, tids)
+        chosen = tids.items
         if (equal > limits).any():
             row = np.repeat(np.arange(len(ends)), equal)
             chosen = chosen[np.lexsort((self._seniority[chosen], row))]
             chosen = chosen[np.arange(len(chosen)) - starts[row] < limits[row]]
         return self._serial[chosen]
 
-    def slots_in(self, scope: Scope) -> UInt64Array:
-        alive = self._alive[: bitmaps.words_for(self._slots)]
-        slots = self.index.having(alive, scope.within)
-        return self.index.lacking(slots, ([item] for item in scope.without))
+    def tids_in(self, scope: Scope) -> UInt64Array:
+        alive = self._alive[: bitmaps.words_for(self._tids)]
+        tids = self.index.having(alive, scope.within)
+        return self.index.lacking(tids, ([item] for item in scope.without))
 
     def count(self, batch: Batch, scope: Scope, cancel: Cancel) -> Int32Array:
         """The count for each slot of a batch, by whichever way of counting is cheaper."""
         # For each Query-Tree node, the walk may visit every MEIT node, and the index reads a word
-        # for every 64 slots, at about 16 words to one visit. The walk knows nothing of scopes.
-        if scope == EVERYTHING and len(self.meit.nodes) < 8 + self._slots // (64 * 16):
+        # for every 64 tids, at about 16 words to one visit. The walk knows nothing of scopes.
+        if scope == EVERYTHING and len(self.meit.nodes) < 8 + self._tids // (64 * 16):
             tree = QueryTree.of(batch, cancel)
             return tree.by_slot(count_by_walk(self.meit, tree, cancel))
-        return count_batch(self.index, self.slots_in(scope), batch, cancel)
+        return count_batch(self.index, self.tids_in(scope), batch, cancel)
 
     def item_counts(self, scope: Scope) -> tuple[int, Int32Array]:
         """How many transactions a scope has, and how many of them hold each item."""
-        slots = self.slots_in(scope)
-        return int(np.bitwise_count(slots).sum()), self.index.item_counts(slots)
+        tids = self.tids_in(scope)
+        return int(np.bitwise_count(tids).sum()), self.index.item_counts(tids)
 
     def pruned(self, scope: Scope, labels: Int32Array) -> PrunedTree:
         if scope == EVERYTHING:
             return PrunedTree.of(self.meit, self.meit.nodes["own"], labels)
-        weights = np.bincount(self._node[bitmaps.members(self.slots_in(scope))])
+        weights = np.bincount(self._node[bitmaps.members(self.tids_in(scope))])
         return PrunedTree.of(self.meit, weights, labels)
 
     @property
     def nodes(self) -> Int32Array:
-        """By slot, the MEIT node at which its row ends."""
-        return self._node[: self._slots]
+        """By tid, the MEIT node at which its row ends."""
+        return self._node[: self._tids]
 
     def _rebuild(self) -> None:
-        """Starts again from the live rows, which frees dead slots and the labels of dead nodes."""
-        slots = bitmaps.members(self._alive)
-        rows = self.meit.rows(self._node[slots])
-        entries = Entries(rows, self._serial[slots], self._seniority[slots])
+        """Starts again from the live rows, which frees dead tids and the labels of dead nodes."""
+        tids = bitmaps.members(self._alive)
+        rows = self.meit.rows(self._node[tids])
+        entries = Entries(rows, self._serial[tids], self._seniority[tids])
         Shard.__init__(self)
         self.insert(entries)
 
 
 @kernel
 def _chain(node: Int32Array, first: int, following: Int32Array, latest: Int32Array) -> None:
-    for slot in range(first, len(node)):
-        last = latest[node[slot]]
-        following[slot] = slot
+    for tid in range(first, len(node)):
+        last = latest[node[tid]]
+        following[tid] = tid
         if last >= 0:
-            following[slot], following[last] = following[last], slot
-        latest[node[slot]] = slot
+            following[tid], following[last] = following[last], tid
+        latest[node[tid]] = tid
 
 
 @kernel
 def _list_equal(
     ends: Int32Array, latest: Int32Array, following: Int32Array, alive: UInt64Array, out: Rows
 ) -> None:
-    """Lists each node's first live slots. The dead ones before them leave the ring."""
+    """Lists each node's first live tids. The dead ones before them leave the ring."""
     for row, end in enumerate(ends):
-        slot = latest[end]
+        tid = latest[end]
         for at in range(out.starts[row], out.starts[row + 1]):
-            slot = following[slot]
-            while not get_bit(alive, 0, slot):
-                slot = following[slot]
-            out.items[at] = slot
+            tid = following[tid]
+            while not get_bit(alive, 0, tid):
+                tid = following[tid]
+            out.items[at] = tid
         if out.starts[row] < out.starts[row + 1]:
             following[latest[end]] = out.items[out.starts[row]]

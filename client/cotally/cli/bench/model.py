@@ -6,7 +6,7 @@ from functools import reduce
 from operator import and_, attrgetter
 from typing import NamedTuple
 
-from cotally.records import Items
+from cotally._columns.itemlists import Items
 
 
 class Write(NamedTuple):

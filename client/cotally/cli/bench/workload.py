@@ -8,8 +8,8 @@ from random import Random
 from typing import Any
 
 import cotally
+from cotally._columns.itemlists import Items
 from cotally.cli.bench.model import Answer, Write
-from cotally.records import Items
 
 _ITEMS = [f"item-{rank}" for rank in range(1, 1001)]
 _POPULARITY = list(accumulate(1 / rank for rank in range(1, len(_ITEMS) + 1)))  # Zipf's law

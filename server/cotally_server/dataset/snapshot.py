@@ -1,0 +1,109 @@
+"""A dataset held at one revision, for one read."""
+
+from collections.abc import Sequence
+from typing import Self, TypeVar
+
+import numpy as np
+
+from cotally_server.arrays.bag import RowBag
+from cotally_server.arrays.cancel import Cancel
+from cotally_server.arrays.jit import brief_kernel
+from cotally_server.arrays.rows import Rows
+from cotally_server.arrays.texts import Texts
+from cotally_server.arrays.types import AnyArray, Int32Array
+from cotally_server.dataset.shards import ShardKey
+from cotally_server.dataset.state import Dataset, state_of
+from cotally_server.dataset.values import NamedRows, Names
+from cotally_server.errors import not_found
+from cotally_server.limits import UNKNOWN_NAMES_TO_REPORT
+from cotally_server.pool.requests import Request
+
+_Reply = TypeVar("_Reply")
+
+
+class Snapshot:
+    """Writes wait until it is released. After that, it can't look up names or ask the shards."""
+
+    def __init__(self, dataset: Dataset, cancel: Cancel) -> None:
+        self.dataset, self.cancel = dataset, cancel
+        _, self.pool, self.limits, self.budget = dataset.resources
+        self.pool.wait_until_whole(cancel)
+        dataset.lock.acquire_shared()
+        self._is_held = True
+        if dataset.is_dropped:
+            self.release()
+            raise not_found(dataset.head.name)
+        self.state, self.shards = state_of(dataset.head), ShardKey(dataset.head.uid)
+        self.counts, self.distinct_items = dataset.counts, dataset.distinct_items
+        self.occurrences = dataset.occurrences
+        self._strangers: RowBag | None = None
+        self._unknown: list[bytes] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def release(self) -> None:
+        if self._is_held:
+            self._is_held = False
+            self.dataset.lock.release_shared()
+
+    def ask_shards(self, request: Request[_Reply]) -> list[_Reply]:
+        assert self._is_held
+        return self.pool.ask_all(request, self.cancel)
+
+    def names(self) -> AnyArray:
+        """By id. They stay true of this revision after it is released."""
+        return self.dataset.vocabulary.snapshot()
+
+    @property
+    def unknown(self) -> Names:
+        """The names that were looked up, and that the dataset doesn't hold."""
+        return tuple(self._unknown[:UNKNOWN_NAMES_TO_REPORT])
+
+    def ids_of(self, names: Sequence[bytes] | Texts) -> Int32Array:
+        """An item that the dataset doesn't hold gets an id of its own, past the end of `counts`."""
+        counts, vocabulary = self.counts, self.dataset.vocabulary
+        texts = names if isinstance(names, Texts) else Texts.of(names)
+        ids = vocabulary.find(texts, self.limits)
+        if _look_up(ids, counts, found := np.empty_like(ids)):
+            missed = np.flatnonzero(found == 0)
+            spellings = texts.take(missed)
+            self._strangers = self._strangers or RowBag()
+            earlier = self._strangers.rows.n
+            which = self._strangers.add(vocabulary.keys_of(spellings).words)
+            numbers, firsts = np.unique(which, return_index=True)
+            firsts = firsts[numbers >= earlier][:UNKNOWN_NAMES_TO_REPORT]
+            self._unknown += spellings.take(firsts).tolist()
+            ids[missed] = len(counts) + which
+        return ids
+
+    def id_set(self, names: Names) -> tuple[int, ...]:
+        return tuple(sorted(set(self.ids_of(names).tolist()))) if names else ()
+
+    def name_keys(self, items: Int32Array) -> Int32Array:
+        """The hashes of their names."""
+        keys, known = self.dataset.vocabulary.name_keys, len(self.counts)
+        if self._strangers:
+            keys = np.append(keys[:known], self._strangers.rows.hashes().astype(np.int32))
+        return keys.take(items)
+
+    def rows_of(self, named: NamedRows) -> Rows:
+        """The rows as they were listed, with ids."""
+        return Rows(named.rows.starts, self.ids_of(named.names).take(named.rows.items))
+
+
+@brief_kernel
+def _look_up(ids: Int32Array, counts: Int32Array, out: Int32Array) -> bool:
+    """Sets out to counts[ids], and says whether that has a 0.
+
+    An id of -1 gets 0, and so does one past the end, such as that of a write not yet applied.
+    """
+    any_absent = False
+    for at in range(len(ids)):
+        item = np.uint32(ids[at])
+        out[at] = counts[item] if item < len(counts) else 0
+        any_absent |= out[at] == 0
+    return any_absent

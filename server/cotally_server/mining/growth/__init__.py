@@ -1,0 +1,1 @@
+"""Pattern growth on bitmaps: the one kernel under every search."""

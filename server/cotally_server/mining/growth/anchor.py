@@ -1,0 +1,119 @@
+"""Opens an anchor: builds the covers that it needs, and makes the first frame of its search."""
+
+from cotally_server.arrays import bitmaps
+from cotally_server.arrays.jit import inline
+from cotally_server.arrays.rows import sort
+from cotally_server.mining.growth.conditional import (
+    build_every_cover,
+    build_marked_covers,
+    give_bits,
+    mark_for,
+    tally_ranks,
+)
+from cotally_server.mining.growth.work import (
+    MAXIMAL,
+    Work,
+    blocking_count,
+    count_in,
+    cover_in,
+    entry_of,
+    floor_for,
+    has_room,
+    intersect_covers,
+    is_condensed,
+    least_count,
+)
+
+# Costs, in words of a bitmap: a cover's overhead, and the tally of an item, which is relatively
+# dearer while the covers fit in the processor's cache.
+_WORDS_FOR_A_COVER, _WORDS_FOR_A_TALLY, _WORDS_FOR_A_TALLY_IN_CACHE = 32, 2, 8
+_WORDS_IN_A_CACHE = 2**17
+
+
+@inline
+def _is_needed(work: Work, item: int, count: int) -> bool:
+    """Whether an item with this count in the anchor's rows is a candidate or a blocker."""
+    anchor, required = work.state[0]["anchor"], work.ranking.required
+    size = required + 1 + (item != anchor and not is_condensed(work.search))
+    least = least_count(work, size, min(item, anchor))
+    return item >= required and count >= blocking_count(work, item, least)
+
+
+@inline
+def _build_needed_covers(work: Work, least: int) -> int:
+    """Tallies the anchor's rows, to build only the needed covers. Returns as `_list_entries`."""
+    state, tally = work.state[0], work.conditional.tally
+    reached, end = work.by_rank, 0
+    for item in reached[: tally_ranks(work.conditional, state["words"], least, reached)]:
+        reached[end] = item
+        end += _is_needed(work, item, tally[item])
+    if not has_room(work, end, end + 1):
+        return -1
+    sort(reached, 0, end)
+    for at in range(end):
+        item = work.item[at + 1] = reached[end - 1 - at]
+        work.entries[at], tally[item] = entry_of(tally[item], at + 1), mark_for(at + 1)
+    bitmaps.clear(work.covers, 0, (end + 1) * state["words"])
+    build_marked_covers(work.conditional, work.covers, state["words"])
+    for item in reached[:end]:
+        tally[item] = 0
+    state["item_covers"] = end
+    return end
+
+
+@inline
+def _list_entries(work: Work, anchor: int) -> int:
+    """Builds the covers that an anchor needs, and lists them as entries, by falling rank.
+
+    Returns how many they are, or -1 for want of room.
+    """
+    state, (starts, spans) = work.state[0], work.spans
+    ranks = len(work.ranking.items) if is_condensed(work.search) else anchor + 1
+    least = least_count(work, work.ranking.required + 1, anchor)
+    least = work.least_threshold if work.search.kind == MAXIMAL else least
+    if not (work.is_shared and state["item_covers"]):
+        own = spans if work.is_shared else spans[starts[anchor] : starts[anchor + 1]]
+        state["words"], items = give_bits(own, work.conditional)
+        state["row_size"] = items // max(len(own), 1)
+        built = len(work.ranking.items) if work.is_shared else ranks
+        # Clearing and counting a cover for every rank may cost less than finding which are needed.
+        words = built * (state["words"] + _WORDS_FOR_A_COVER)
+        tally = _WORDS_FOR_A_TALLY_IN_CACHE if words < _WORDS_IN_A_CACHE else _WORDS_FOR_A_TALLY
+        if not work.is_shared and words > items * tally:
+            return _build_needed_covers(work, least)
+        if not has_room(work, built, built + 1):
+            return -1
+        bitmaps.clear(work.covers, 0, (built + 1) * state["words"])
+        build_every_cover(work.conditional, work.covers, state["words"])
+        state["item_covers"] = built
+    end = 0
+    for item in range(ranks - 1, -1, -1):
+        count = intersect_covers(work, 0, anchor + 1, item + 1)
+        if count >= least and _is_needed(work, item, count):
+            work.entries[end], work.item[item + 1] = entry_of(count, item + 1), item
+            end += 1
+    return end
+
+
+@inline
+def open_anchor(work: Work, anchor: int) -> bool:
+    """Makes the first frame: later items as blockers, the anchor to visit, and earlier items."""
+    state, ranking = work.state[0], work.ranking
+    state["anchor"] = anchor
+    if ranking.counts[anchor] < floor_for(work.search, ranking.required + 1, anchor):
+        return True
+    end = _list_entries(work, anchor)
+    if end < 0:
+        return False
+    frame = work.frames[0]
+    frame["first"], frame["end"], frame["covers"] = 0, end, state["item_covers"] + 1
+    frame["size"], frame["lowest"], frame["perfect"] = ranking.required, anchor, 0
+    for at, entry in enumerate(work.entries[:end]):
+        if work.item[cover_in(entry)] == anchor:
+            frame["at"], frame["stop"], frame["count"], state["depth"] = (
+                at,
+                at + 1,
+                count_in(entry),
+                1,
+            )
+    return True

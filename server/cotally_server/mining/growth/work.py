@@ -1,0 +1,140 @@
+"""The whole state of a search, in arrays, so that it can stop at any step and go on from there."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cotally_server.arrays.bitmaps import intersect_weighted
+from cotally_server.arrays.jit import high_half, inline, low_half, pair
+from cotally_server.arrays.types import Int32Array, Int64Array, UInt64Array
+from cotally_server.mining.growth.conditional import Conditional
+from cotally_server.mining.growth.spans import Spans
+from cotally_server.mining.ranking import CONDENSED, Constraints, Kind, Ranking
+
+ALL, CLOSED, MAXIMAL, GENERATORS = map(int, Kind)
+_CONDENSED = tuple(map(int, CONDENSED))
+
+# An entry is a candidate's or a blocker's count and cover in one integer, which sorts by count.
+entry_of, count_in, cover_in = pair, high_half, low_half
+
+
+class Search(NamedTuple):
+    """GENERATORS leaves out only the descendants of redundant itemsets that are cheap to spot."""
+
+    kind: int
+    min_size: int
+    max_size: int
+    # A further least count, by [size, the column of the itemset's lowest rank], for top-k searches
+    # to raise between buffers. It must hold for all supersets too. The last size and rank stand for
+    # the rest.
+    floors: Int32Array
+    floor_columns: int
+    floor_column: Int32Array  # by rank
+
+    @staticmethod
+    def of(kind: Kind, constraints: Constraints, floor: int = 1) -> "Search":
+        return Search(
+            int(kind), *constraints[:2], np.full(1, floor, np.int32), 1, np.zeros(1, np.int32)
+        )
+
+
+FRAME = np.dtype(
+    [
+        # Its entries are entries[first:end]: blockers, then candidates. Those before `at` have been
+        # visited, and so are blockers too. Visits end at `stop`.
+        ("first", np.int64),
+        ("at", np.int64),
+        ("stop", np.int64),
+        ("end", np.int64),
+        ("covers", np.int64),  # how many covers are in use, with its own
+        # Of the itemset that the candidates extend.
+        ("size", np.int64),
+        ("count", np.int64),
+        ("lowest", np.int64),  # rank
+        ("perfect", np.int64),
+    ]
+)
+STATE = np.dtype(
+    [
+        ("anchors_opened", np.int64),
+        ("anchor", np.int64),
+        ("item_covers", np.int64),  # how many are built
+        ("words", np.int64),
+        ("row_size", np.int64),
+        ("depth", np.int64),
+        ("wanted", np.int64),  # covers and entries, when it stops for want of room
+    ]
+)
+FrameArray = Annotated[NDArray[np.void], FRAME]
+StateArray = Annotated[NDArray[np.void], STATE]
+
+
+class Work(NamedTuple):
+    spans: Spans  # by anchor, or else one list for them all
+    is_shared: bool
+    ranking: Ranking
+    least_threshold: int
+    search: Search
+    conditional: Conditional
+    by_rank: Int32Array  # for any step to use
+    state: StateArray
+    frames: FrameArray
+    entries: Int64Array
+    item: Int32Array  # by cover: its item, `flagged` if adding it makes the itemset redundant
+    covers: UInt64Array
+
+
+@inline
+def flagged(item: int) -> int:
+    """Sets the flag, or clears it."""
+    return ~item
+
+
+@inline
+def is_flagged(item: int) -> bool:
+    return item < 0
+
+
+@inline
+def has_room(work: Work, entries: int, covers: int) -> bool:
+    state = work.state[0]
+    state["wanted"] = max(entries, covers)
+    return bool(state["wanted"] <= len(work.item) and covers * state["words"] <= len(work.covers))
+
+
+@inline
+def floor_for(search: Search, size: int, lowest: int) -> int:
+    row = min(size * search.floor_columns, len(search.floors) - search.floor_columns)
+    column = search.floor_column[np.uint64(min(lowest, len(search.floor_column) - 1))]
+    floor: int = search.floors[np.uint64(row + column)]
+    return floor
+
+
+@inline
+def is_condensed(search: Search) -> bool:
+    return search.kind in _CONDENSED
+
+
+@inline
+def least_count(work: Work, size: int, lowest: int) -> int:
+    """For an item to stay in the search. A floor can't drop one that rules out a maximal set."""
+    threshold: int = work.ranking.thresholds[work.state[0]["anchor"]]
+    if work.search.kind == MAXIMAL:
+        return threshold
+    return max(threshold, floor_for(work.search, size, lowest))
+
+
+@inline
+def blocking_count(work: Work, item: int, least: int) -> int:
+    """For a blocker to matter. One with a lower MIS makes a superset frequent more easily."""
+    return min(least, work.ranking.thresholds[item]) if work.search.kind == MAXIMAL else least
+
+
+@inline
+def intersect_covers(work: Work, into: int, a: int, b: int) -> int:
+    """Cover 0 is spare, for an intersection that only has to be counted."""
+    covers, words, shifts = work.covers, work.state[0]["words"], work.conditional.shifts
+    return intersect_weighted(
+        covers, into * words, covers, a * words, covers, b * words, shifts, words
+    )

@@ -1,0 +1,1 @@
+"""The calls that read, one to a file."""

@@ -1,0 +1,66 @@
+"""MineRules."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+
+from cotally_server.dataset.snapshot import Snapshot
+from cotally_server.dataset.values import Answer, Names
+from cotally_server.dataset.view import View
+from cotally_server.mining.growth.work import Search
+from cotally_server.mining.leaderboard import Leaderboard
+from cotally_server.mining.ranking import Kind
+from cotally_server.mining.rules import Bounds, FindRules, Shape
+from cotally_server.reads.mine_itemsets import Mining, MiningPlan, every_result
+from cotally_server.search.dynamic_mis import LiveCopies
+from cotally_server.stats.corrections import Significance
+
+
+@dataclass(frozen=True)
+class RuleChoice:
+    bounds: Bounds
+    significance: Significance
+    by: str
+    min_confidence: float
+    max_consequent_size: int
+    keep_redundant: bool
+    not_antecedent: Names
+    not_consequent: Names
+
+
+def mine_rules(
+    snapshot: Snapshot, mining: Mining, choice: RuleChoice, live: LiveCopies
+) -> Iterator[Answer]:
+    limits, view = snapshot.limits, View(snapshot, mining.scope)
+    limits.check("max_results", mining.limit or 0)
+    plan = MiningPlan.of(view, mining)
+    sides = [snapshot.id_set(names) for names in (choice.not_antecedent, choice.not_consequent)]
+    plan = plan._replace(unknown=snapshot.unknown)
+    with ExitStack() as cleanup:
+        search = plan.schedule(view, live, cleanup)
+        snapshot.release()
+        constraints = plan.constraints._replace(min_size=max(plan.constraints.min_size, 2))
+        barred = (np.isin(search.ranking.items, side) for side in sides)
+        largest = min(limits.max_itemset_size, constraints.max_size)
+        task = FindRules(
+            Search.of(Kind.ALL, constraints),
+            Shape(
+                choice.max_consequent_size, choice.min_confidence, choice.keep_redundant, *barred
+            ),
+            choice.bounds,
+            plan.state.transactions,
+            choice.significance.log10_rule_levels(
+                view.distinct_items, largest, choice.max_consequent_size
+            ),
+            choice.by,
+            limits.max_results,
+        )
+        if mining.limit is None:
+            for table in every_result(search, task, limits.max_results):
+                yield plan.answer(search, table)
+        else:
+            board = Leaderboard(mining.limit + 1, search.ranking.name_order)
+            board = search.best(task, board, search.ranking.anchors)
+            yield plan.answer(search, *board.first(mining.limit))

@@ -1,0 +1,129 @@
+"""Dynamic MIS (Abuzayed and Ergenç 2017): the copy stays live, for thresholds that are asked again.
+
+It holds the almost frequent items too, so items cross the threshold by a change of rank alone, and
+a search first merges in just the rows written since the last.
+"""
+
+import threading
+from collections.abc import Callable, Hashable
+from contextlib import ExitStack
+from functools import partial
+
+import numpy as np
+
+from cotally_server.arrays.cancel import Cancel
+from cotally_server.arrays.types import Int32Array
+from cotally_server.dataset.feed import Feed
+from cotally_server.dataset.view import View
+from cotally_server.mining.live import with_margin
+from cotally_server.mining.ranking import Ranking, labels_for
+from cotally_server.pool.pool import Pipeline
+from cotally_server.search.dynamic_cfp_growth import Merge, PrunedCopy, WeightedRows, pruned_copy
+
+_REMEMBERED_THRESHOLDS = 256
+_MOST_LIVE_COPIES = 16
+
+
+class LiveCopy(PrunedCopy):
+    def __init__(
+        self, view: View, items: Int32Array, cleanup: ExitStack, keep: Callable[["LiveCopy"], None]
+    ) -> None:
+        self.dataset, self.feed, self._keep = view.snapshot.dataset, Feed(), keep
+        # In rows, before it has drifted so far that a new one is better.
+        self._room_for_changes = view.state.transactions // 2 + 1024
+        self._changes: list[WeightedRows] | None = None
+        super().__init__(view, items, cleanup, merge=True)
+        self.dataset.feeds.add(self.feed)
+
+    def catch_up(self, view: View, ranking: Ranking) -> bool:
+        """Takes the rows written since its last search. False means that a new copy is needed."""
+        labels, changes = labels_for(self.items, len(view.counts)), self.feed.drain()
+        if not changes:
+            return False
+        self.is_complete = False
+        self._room_for_changes -= changes.added.n + changes.removed.n
+        self._changes = [
+            (rows.relabel(labels), np.full(rows.n, sign, np.int32))
+            for rows, sign in ((changes.added, 1), (changes.removed, -1))
+            if rows.n
+        ]
+        return self._room_for_changes >= 0 and bool((labels[ranking.items] >= 0).all())
+
+    def complete(self, pipeline: Pipeline, cancel: Cancel) -> None:
+        if self._changes is None:
+            super().complete(pipeline, cancel)
+        else:
+            for worker in range(self._pool.size):
+                pipeline.defer(worker, Merge(self.key, self._changes))
+
+    def finish(self) -> None:
+        if self.is_complete:
+            self.dataset.resources.budget.hold(self.key, self.nbytes)
+            self._keep(self)
+        else:
+            self.free()
+
+    def free(self) -> None:
+        self.dataset.feeds.discard(self.feed)
+        self.dataset.resources.budget.hold(self.key, 0)
+        super().finish()
+
+
+class LiveCopies:
+    def __init__(self, memory: int) -> None:
+        self._memory = memory
+        self._lock = threading.Lock()
+        self._live: dict[Hashable, LiveCopy] = {}  # least recently used first
+        self._asked: dict[Hashable, None] = {}
+        self._stale: list[LiveCopy] = []
+        self.reuses = 0
+
+    @property
+    def live_bytes(self) -> int:
+        return sum(copy.nbytes for copy in list(self._live.values()))
+
+    def copy_for(
+        self, thresholds: Hashable, view: View, ranking: Ranking, cleanup: ExitStack
+    ) -> PrunedCopy:
+        key = view.state.uid, thresholds
+        with self._lock:
+            copy = self._live.pop(key, None)  # so that no other search has it meanwhile
+            is_asked_again = key in self._asked
+            self._asked[key] = None
+            if len(self._asked) > _REMEMBERED_THRESHOLDS:
+                del self._asked[next(iter(self._asked))]
+        if copy and copy.catch_up(view, ranking):
+            self.reuses += 1
+            cleanup.callback(copy.finish)
+            return copy
+        if copy:
+            copy.free()
+        if not (is_asked_again and self._memory):
+            return pruned_copy(view, ranking, cleanup)
+        near = view.counts >= with_margin(ranking.thresholds[ranking.anchors].min())
+        near[ranking.items] = False
+        items = np.append(ranking.items, np.flatnonzero(near)).astype(np.int32)
+        return LiveCopy(view, items, cleanup, partial(self._keep, key))
+
+    def clear(self) -> None:
+        with self._lock:
+            self._stale += self._live.values()
+            self._live.clear()
+
+    def forget_stale(self) -> None:
+        """Frees the live copies that were evicted, or whose datasets have moved on without them."""
+        with self._lock:
+            for key, copy in list(self._live.items()):
+                if copy.dataset.is_dropped or copy.feed.has_overflowed:
+                    self._stale.append(self._live.pop(key))
+            stale, self._stale = self._stale, []
+        for copy in stale:
+            copy.free()
+
+    def _keep(self, key: Hashable, copy: LiveCopy) -> None:
+        with self._lock:
+            if rival := self._live.pop(key, None):
+                self._stale.append(rival)
+            self._live[key] = copy
+            while len(self._live) > _MOST_LIVE_COPIES or self.live_bytes > self._memory:
+                self._stale.append(self._live.pop(next(iter(self._live))))

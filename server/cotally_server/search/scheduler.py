@@ -1,0 +1,153 @@
+"""Runs one search on all the workers, by handing out its anchors."""
+
+import time
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from functools import partial
+
+from cotally_server.arrays.table import Table
+from cotally_server.arrays.types import Int32Array
+from cotally_server.dataset.view import View
+from cotally_server.mining.leaderboard import Leaderboard
+from cotally_server.mining.ranking import Ranking
+from cotally_server.mining.task import Task
+from cotally_server.pool.pool import Call, Pipeline, answered, cancel_all
+from cotally_server.search.anchors import AnchorQueue, AnchorRange, InOrder
+from cotally_server.search.dynamic_cfp_growth import PrunedCopy, pruned_copy
+from cotally_server.search.runs import Open, Results, Resume, Run
+
+CopyMaker = Callable[[View, Ranking, ExitStack], PrunedCopy]
+
+
+@dataclass
+class _Turn:
+    """A worker's run of some ranges."""
+
+    worker: int
+    given: list[AnchorRange]
+    finished: list[AnchorRange] = field(default_factory=list)
+    start: float = field(default_factory=time.perf_counter)
+
+    @property
+    def position(self) -> int:
+        """Where the range that it is searching starts."""
+        return min(
+            (anchor_range.start for anchor_range in self.given[len(self.finished) :]), default=0
+        )
+
+
+class Scheduler:
+    """Once it is made, the snapshot may be released. `cleanup` frees what the workers hold."""
+
+    def __init__(
+        self, view: View, ranking: Ranking, cleanup: ExitStack, make_copy: CopyMaker = pruned_copy
+    ) -> None:
+        self.ranking = ranking
+        self._pool, self._cancel = view.snapshot.pool, view.snapshot.cancel
+        self._key, self._copy = self._pool.new_key(), None
+        if len(ranking.anchors):
+            self._copy = make_copy(view, ranking, cleanup)
+            self._ranks = ranking.labels(len(view.counts))[self._copy.items]
+            cleanup.callback(self._pool.forget, self._key)
+
+    def stream(self, task: Task) -> Generator[Table, None, None]:
+        """The results, in an order that doesn't depend on which worker found what.
+
+        The rarest anchors go first. They have the most items to combine with, so a result that is
+        too large shows itself early, and the small ranges are left to even out the end.
+        """
+        ordered = InOrder()
+        steps = self._steps(task, self.ranking.rarest_first, ordered.put, ordered.has_room_for)
+        with closing(steps):
+            for _ in steps:
+                yield from ordered.pieces()
+        yield from ordered.pieces(last=True)
+
+    def best(self, task: Task, board: Leaderboard, anchors: Int32Array) -> Leaderboard:
+        """Each range of anchors starts from the best of those before it."""
+
+        def add(anchor_range: AnchorRange, table: Table | None) -> None:
+            nonlocal board
+            if table is not None:
+                board = board.add(table)
+
+        for _ in self._steps(task, anchors, add, board=lambda: board):
+            pass
+        return board
+
+    def once(self, task: Task, board: Leaderboard) -> Table:
+        """On one worker, after a search."""
+        request = Run(
+            self._key, task, [(AnchorRange(0, 0), self.ranking.anchors)], (board.k, board.table)
+        )
+        ((_, table), *_), _ = self._pool.ask({0: request}, self._cancel)[0]
+        assert table is not None
+        return table
+
+    def _steps(
+        self,
+        task: Task,
+        anchors: Int32Array,
+        deliver: Callable[[AnchorRange, Table | None], None],
+        has_room_for: Callable[[int], bool] = lambda _: True,
+        board: Callable[[], Leaderboard | None] = lambda: None,
+    ) -> Generator[None, None, None]:
+        """Pauses each time that it has delivered some results, and set the workers going again."""
+        pool, copy, cancel = self._pool, self._copy, self._cancel
+        if not copy:
+            return
+        pipeline = Pipeline(pool)
+        if not copy.is_complete:
+            copy.complete(pipeline, cancel)
+            for worker in range(pool.size):
+                pipeline.defer(worker, Open(self._key, copy.key, self._ranks, self.ranking))
+        ranges = AnchorQueue(anchors, self.ranking.counts, pool.size)
+        calls: dict[Call[Results], _Turn] = {}
+        held: list[_Turn] = []  # with more results, for which there is no room yet
+        idle: list[int] = []
+
+        def begin(worker: int, given: list[AnchorRange], is_first: bool = False) -> None:
+            listed, best = [(each, ranges.anchors_of(each)) for each in given], board()
+            run = Run(
+                self._key,
+                task if is_first else None,
+                listed,
+                (best.k, best.table) if best else None,
+            )
+            calls[pipeline.start(worker, run)] = _Turn(worker, given)
+
+        def take_reply(call: Call[Results]) -> None:
+            turn, results = calls.pop(call), call.finish()
+            cancel.check()
+            if isinstance(results, Exception):
+                raise results
+            for anchor_range, table in results.tables:
+                deliver(anchor_range, table)
+                turn.finished += [anchor_range] * (table is None)
+            if results.more:
+                held.append(turn)
+            else:
+                ranges.take_back(turn.given, turn.finished, time.perf_counter() - turn.start)
+                idle.append(turn.worker)
+
+        try:
+            for worker, given in enumerate(ranges.deal(one_each=board() is not None)):
+                begin(worker, given, is_first=True)
+            while calls:
+                with cancel.calling(partial(cancel_all, calls)):
+                    for call in answered(calls):
+                        take_reply(call)
+                for turn in [turn for turn in held if has_room_for(turn.position)]:
+                    held.remove(turn)
+                    calls[pool.start(turn.worker, Resume(self._key))] = turn
+                while idle and ranges.left and has_room_for(ranges.left[0].start):
+                    begin(idle.pop(), ranges.take())
+                with cancel.calling(partial(cancel_all, calls)):
+                    yield
+        finally:
+            cancel_all(calls)
+            for call in calls:
+                call.finish()
+        assert not [*held, *ranges.left]  # some worker always has the earliest range, or takes it
+        copy.is_complete = True

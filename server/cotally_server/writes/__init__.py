@@ -1,0 +1,1 @@
+"""The calls that write, and the order in which they reach the store and the workers."""
