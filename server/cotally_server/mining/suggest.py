@@ -108,7 +108,7 @@ def _subsets_of(size: int, largest: int) -> Rows:
 def _candidates(
     baskets: Rows, basket_of: Int64Array, evidence: Rows, found: list[Rows], items: int
 ) -> tuple[Int64Array, Rows]:
-    """Each evidence set with each of its candidates from outside its basket, and which set it is."""
+    """Each evidence set with each of its candidates from outside its basket, and the set."""
     cooccurring = Rows.concatenate(found)
     because = np.empty(len(cooccurring.items), np.int64)
     room = len(because) * (evidence.longest + 1)
