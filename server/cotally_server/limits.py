@@ -12,6 +12,7 @@ REPLY_BYTES = 4 * MIB - 128 * 1024
 # What a name takes in a reply beyond its length. Rows are admitted and sent by this measure.
 BYTES_AROUND_A_NAME = 4
 UNKNOWN_NAMES_TO_REPORT = 100
+DATASET_ATTRIBUTES = 256
 # Counts and offsets are 32-bit.
 DATASET_TRANSACTIONS = 2 * 10**9
 SHARD_OCCURRENCES = 5 * 10**8

@@ -96,6 +96,36 @@ class PackedRows(_message.Message):
 Global___PackedRows: _TypeAlias = PackedRows  # noqa: Y015
 
 @_typing.final
+class PackedRowLists(_message.Message):
+    """A list of rows, each a list of itemsets."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMSETS_FIELD_NUMBER: _builtins.int
+    SIZES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def itemsets(self) -> Global___PackedRows:
+        """The itemsets, one row's after another. Unset means none."""
+
+    @_builtins.property
+    def sizes(self) -> Global___Integers:
+        """How many itemsets each row has. Unset means no rows."""
+
+    def __init__(
+        self,
+        *,
+        itemsets: Global___PackedRows | None = ...,
+        sizes: Global___Integers | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["itemsets", b"itemsets", "sizes", b"sizes"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["itemsets", b"itemsets", "sizes", b"sizes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PackedRowLists: _TypeAlias = PackedRowLists  # noqa: Y015
+
+@_typing.final
 class PackedTransactions(_message.Message):
     """Transactions in the packed form."""
 
@@ -104,6 +134,8 @@ class PackedTransactions(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     IDS_FIELD_NUMBER: _builtins.int
     TIMES_FIELD_NUMBER: _builtins.int
+    CUSTOMERS_FIELD_NUMBER: _builtins.int
+    ATTRIBUTES_FIELD_NUMBER: _builtins.int
     ids: _builtins.bytes
     """One id a transaction, in UTF-8, each followed by the byte 0xFF. An empty id means that the
     transaction has none. Empty means that none has an id.
@@ -116,16 +148,28 @@ class PackedTransactions(_message.Message):
     def rows(self) -> Global___PackedRows:
         """Their items. Unset means no transactions."""
 
+    @_builtins.property
+    def customers(self) -> Global___PackedRows:
+        """One row a transaction, with its customer or with nothing. Unset means that none has one."""
+
+    @_builtins.property
+    def attributes(self) -> Global___Table:
+        """One column an attribute: `doubles`, `texts` in which an empty one is absent, or `rows` with at
+        most one text each. Unset means that none has any.
+        """
+
     def __init__(
         self,
         *,
         rows: Global___PackedRows | None = ...,
         ids: _builtins.bytes = ...,
         times: _builtins.bytes = ...,
+        customers: Global___PackedRows | None = ...,
+        attributes: Global___Table | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "customers", b"customers", "rows", b"rows"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "rows", b"rows", "times", b"times"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "customers", b"customers", "ids", b"ids", "rows", b"rows", "times", b"times"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -143,6 +187,8 @@ class Column(_message.Message):
     ROWS_FIELD_NUMBER: _builtins.int
     TEXTS_FIELD_NUMBER: _builtins.int
     TIMES_FIELD_NUMBER: _builtins.int
+    ROW_LISTS_FIELD_NUMBER: _builtins.int
+    ATTRIBUTES_FIELD_NUMBER: _builtins.int
     doubles: _builtins.bytes
     """A double field, as little-endian IEEE 754 doubles. NaN means absent."""
     flags: _builtins.bytes
@@ -153,11 +199,21 @@ class Column(_message.Message):
     """A timestamp field: microseconds since 1970 UTC, as little-endian int64s."""
     @_builtins.property
     def integers(self) -> Global___Integers:
-        """An integer field. Also a list of positions, as a mask in which bit i stands for position i."""
+        """An integer or enum field. Also a list of positions, as a mask with bit i for position i."""
 
     @_builtins.property
     def rows(self) -> Global___PackedRows:
         """A list of item names."""
+
+    @_builtins.property
+    def row_lists(self) -> Global___PackedRowLists:
+        """A list of itemsets."""
+
+    @_builtins.property
+    def attributes(self) -> Global___Table:
+        """Attributes: for each one that some row has, `doubles`, or `texts` in which an empty one is
+        absent.
+        """
 
     def __init__(
         self,
@@ -168,12 +224,14 @@ class Column(_message.Message):
         rows: Global___PackedRows | None = ...,
         texts: _builtins.bytes = ...,
         times: _builtins.bytes = ...,
+        row_lists: Global___PackedRowLists | None = ...,
+        attributes: Global___Table | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["doubles", b"doubles", "flags", b"flags", "integers", b"integers", "rows", b"rows", "texts", b"texts", "times", b"times", "values", b"values"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "doubles", b"doubles", "flags", b"flags", "integers", b"integers", "row_lists", b"row_lists", "rows", b"rows", "texts", b"texts", "times", b"times", "values", b"values"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["doubles", b"doubles", "flags", b"flags", "integers", b"integers", "rows", b"rows", "texts", b"texts", "times", b"times", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "doubles", b"doubles", "flags", b"flags", "integers", b"integers", "row_lists", b"row_lists", "rows", b"rows", "texts", b"texts", "times", b"times", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_values: _TypeAlias = _typing.Literal["integers", "doubles", "flags", "rows", "texts", "times"]  # noqa: Y015
+    _WhichOneofReturnType_values: _TypeAlias = _typing.Literal["integers", "doubles", "flags", "rows", "texts", "times", "row_lists", "attributes"]  # noqa: Y015
     _WhichOneofArgType_values: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_values) -> _WhichOneofReturnType_values | None: ...
 
@@ -209,7 +267,7 @@ class Table(_message.Message):
     COLUMNS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def columns(self) -> _containers.MessageMap[_builtins.str, Global___Column]:
-        """One column for each field of that message, under the field's name. `support` is left out, since
+        """One column for each field of that message, under the field's name. `support` is left out where
         it is `count` divided by `State.transactions`. Empty means no rows.
         """
 

@@ -9,6 +9,7 @@ from collections import abc as _abc
 from cotally.v1 import columns_pb2 as _columns_pb2
 from cotally.v1 import types_pb2 as _types_pb2
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
@@ -289,7 +290,9 @@ Global___StagePartResponse: _TypeAlias = StagePartResponse  # noqa: Y015
 
 @_typing.final
 class DeleteRequest(_message.Message):
-    """Transactions to remove. Give exactly one of `transactions`, `packed`, `ids` and `before`."""
+    """Transactions to remove. Give exactly one of `transactions`, `packed`, `ids`, `customers` and
+    `before`.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -301,6 +304,7 @@ class DeleteRequest(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     BEFORE_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    CUSTOMERS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     limit: _builtins.int
@@ -327,6 +331,10 @@ class DeleteRequest(_message.Message):
     def before(self) -> _timestamp_pb2.Timestamp:
         """Remove the transactions from before this time. Unset means not by time."""
 
+    @_builtins.property
+    def customers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Remove every transaction of these customers. Empty means not by customer."""
+
     def __init__(
         self,
         *,
@@ -338,10 +346,11 @@ class DeleteRequest(_message.Message):
         ids: _abc.Iterable[_builtins.str] | None = ...,
         before: _timestamp_pb2.Timestamp | None = ...,
         request_id: _builtins.str = ...,
+        customers: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "before", b"before", "limit", b"limit", "packed", b"packed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "all_occurrences", b"all_occurrences", "before", b"before", "dataset", b"dataset", "ids", b"ids", "limit", b"limit", "packed", b"packed", "request_id", b"request_id", "transactions", b"transactions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "all_occurrences", b"all_occurrences", "before", b"before", "customers", b"customers", "dataset", b"dataset", "ids", b"ids", "limit", b"limit", "packed", b"packed", "request_id", b"request_id", "transactions", b"transactions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
     _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
@@ -391,6 +400,7 @@ class QueryBatchRequest(_message.Message):
     SUBSETS_FIELD_NUMBER: _builtins.int
     COUNTS_ONLY_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
+    ADJUSTMENT_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     negative: _builtins.bool
@@ -415,6 +425,10 @@ class QueryBatchRequest(_message.Message):
     def scope(self) -> _types_pb2.Scope:
         """Unset means every transaction."""
 
+    @_builtins.property
+    def adjustment(self) -> _types_pb2.Adjustment:
+        """Unset means the adjusted test."""
+
     def __init__(
         self,
         *,
@@ -426,10 +440,11 @@ class QueryBatchRequest(_message.Message):
         subsets: _builtins.bool = ...,
         counts_only: _builtins.bool = ...,
         scope: _types_pb2.Scope | None = ...,
+        adjustment: _types_pb2.Adjustment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["packed", b"packed", "scope", b"scope", "test", b"test"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["adjustment", b"adjustment", "packed", b"packed", "scope", b"scope", "test", b"test"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts_only", b"counts_only", "dataset", b"dataset", "itemsets", b"itemsets", "negative", b"negative", "packed", b"packed", "scope", b"scope", "subsets", b"subsets", "test", b"test"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjustment", b"adjustment", "counts_only", b"counts_only", "dataset", b"dataset", "itemsets", b"itemsets", "negative", b"negative", "packed", b"packed", "scope", b"scope", "subsets", b"subsets", "test", b"test"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -608,6 +623,7 @@ class MineRulesRequest(_message.Message):
     BY_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
     PACKED_FIELD_NUMBER: _builtins.int
+    ADJUSTMENT_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     limit: _builtins.int
@@ -640,6 +656,10 @@ class MineRulesRequest(_message.Message):
     def scope(self) -> _types_pb2.Scope:
         """Unset means every transaction."""
 
+    @_builtins.property
+    def adjustment(self) -> _types_pb2.Adjustment:
+        """Unset means the adjusted test."""
+
     def __init__(
         self,
         *,
@@ -652,10 +672,11 @@ class MineRulesRequest(_message.Message):
         by: _types_pb2.Measure.ValueType = ...,
         scope: _types_pb2.Scope | None = ...,
         packed: _builtins.bool = ...,
+        adjustment: _types_pb2.Adjustment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "constraints", b"constraints", "filter", b"filter", "limit", b"limit", "scope", b"scope", "test", b"test", "thresholds", b"thresholds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "adjustment", b"adjustment", "constraints", b"constraints", "filter", b"filter", "limit", b"limit", "scope", b"scope", "test", b"test", "thresholds", b"thresholds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "by", b"by", "constraints", b"constraints", "dataset", b"dataset", "filter", b"filter", "limit", b"limit", "packed", b"packed", "scope", b"scope", "test", b"test", "thresholds", b"thresholds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "adjustment", b"adjustment", "by", b"by", "constraints", b"constraints", "dataset", b"dataset", "filter", b"filter", "limit", b"limit", "packed", b"packed", "scope", b"scope", "test", b"test", "thresholds", b"thresholds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
     _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
@@ -717,6 +738,9 @@ class WatchRequest(_message.Message):
 
     MINE_FIELD_NUMBER: _builtins.int
     QUERY_FIELD_NUMBER: _builtins.int
+    DISCOVER_FIELD_NUMBER: _builtins.int
+    COMPARE_FIELD_NUMBER: _builtins.int
+    INTERVAL_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def mine(self) -> Global___MineMISRequest:
         """Frequent itemsets. With a `kind` other than all, or a `limit`, each update mines again."""
@@ -725,17 +749,34 @@ class WatchRequest(_message.Message):
     def query(self) -> Global___QueryBatchRequest:
         """Verdicts on listed itemsets. `subsets` must be false."""
 
+    @_builtins.property
+    def discover(self) -> Global___DiscoverRequest:
+        """The self-sufficient itemsets that Discover finds, as alerts: each stays while it holds."""
+
+    @_builtins.property
+    def compare(self) -> Global___CompareRequest:
+        """The differences that are not owed to others, likewise."""
+
+    @_builtins.property
+    def interval(self) -> _duration_pb2.Duration:
+        """The least time between two searches for `discover` or `compare`, and how often a scope that
+        counts back from now slides. At least 0.1 s. Unset means one second.
+        """
+
     def __init__(
         self,
         *,
         mine: Global___MineMISRequest | None = ...,
         query: Global___QueryBatchRequest | None = ...,
+        discover: Global___DiscoverRequest | None = ...,
+        compare: Global___CompareRequest | None = ...,
+        interval: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["mine", b"mine", "query", b"query", "result", b"result"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["compare", b"compare", "discover", b"discover", "interval", b"interval", "mine", b"mine", "query", b"query", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["mine", b"mine", "query", b"query", "result", b"result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["compare", b"compare", "discover", b"discover", "interval", b"interval", "mine", b"mine", "query", b"query", "result", b"result"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["mine", "query"]  # noqa: Y015
+    _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["mine", "query", "discover", "compare"]  # noqa: Y015
     _WhichOneofArgType_result: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_result) -> _WhichOneofReturnType_result | None: ...
 
@@ -744,7 +785,8 @@ Global___WatchRequest: _TypeAlias = WatchRequest  # noqa: Y015
 @_typing.final
 class WatchResponse(_message.Message):
     """A part of an update. The first update of a stream has the whole result as entered. A reader that
-    falls behind gets one update for several revisions, and always hears of the latest.
+    falls behind gets one update for several revisions, and always hears of the latest. Where a scope
+    slides with the clock, two updates may have the same revision.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -757,6 +799,8 @@ class WatchResponse(_message.Message):
     COMPLETE_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     UNKNOWN_ITEMS_FIELD_NUMBER: _builtins.int
+    DIFFERENCES_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
     change: Global___Change.ValueType
     """Unspecified means no rows."""
     complete: _builtins.bool
@@ -773,15 +817,25 @@ class WatchResponse(_message.Message):
 
     @_builtins.property
     def verdicts(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Verdict]:
-        """The plain form, for `query`, with `index` set. Empty means none in this message."""
+        """The plain form, for `discover`, and with `index` set for `query`. Empty means none in this
+        message.
+        """
 
     @_builtins.property
     def packed(self) -> _columns_pb2.Table:
-        """The packed form of either. Unset in the plain form, and where there are no rows."""
+        """The packed form of the rows. Unset in the plain form, and where there are no rows."""
 
     @_builtins.property
     def unknown_items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As in QueryBatchResponse, in the last message of an update. Empty means none."""
+
+    @_builtins.property
+    def differences(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Difference]:
+        """The plain form, for `compare`. Empty means none in this message."""
+
+    @_builtins.property
+    def groups(self) -> _types_pb2.Groups:
+        """For `compare`. Unset for the others."""
 
     def __init__(
         self,
@@ -794,10 +848,12 @@ class WatchResponse(_message.Message):
         complete: _builtins.bool = ...,
         truncated: _builtins.bool = ...,
         unknown_items: _abc.Iterable[_builtins.str] | None = ...,
+        differences: _abc.Iterable[_types_pb2.Difference] | None = ...,
+        groups: _types_pb2.Groups | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["packed", b"packed", "state", b"state"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["groups", b"groups", "packed", b"packed", "state", b"state"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "complete", b"complete", "itemsets", b"itemsets", "packed", b"packed", "state", b"state", "truncated", b"truncated", "unknown_items", b"unknown_items", "verdicts", b"verdicts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "complete", b"complete", "differences", b"differences", "groups", b"groups", "itemsets", b"itemsets", "packed", b"packed", "state", b"state", "truncated", b"truncated", "unknown_items", b"unknown_items", "verdicts", b"verdicts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -805,7 +861,9 @@ Global___WatchResponse: _TypeAlias = WatchResponse  # noqa: Y015
 
 @_typing.final
 class DiscoverRequest(_message.Message):
-    """A search for the strongest productive itemsets that have no redundant proper subset."""
+    """A search for the strongest real itemsets that have no redundant proper subset. With several strata
+    or with customers, it considers an itemset only if each of its pairs is real.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -817,12 +875,13 @@ class DiscoverRequest(_message.Message):
     NEGATIVE_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
     PACKED_FIELD_NUMBER: _builtins.int
+    ADJUSTMENT_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     k: _builtins.int
     """How many, at least 1. Unset means 100."""
     by: _types_pb2.Measure.ValueType
-    """Leverage or lift. Unspecified means leverage."""
+    """Adjusted leverage or lift. Unspecified means leverage."""
     alpha: _builtins.float
     """The significance level before the layered correction, in (0, 1]. Unset means 0.05."""
     negative: _builtins.bool
@@ -837,6 +896,10 @@ class DiscoverRequest(_message.Message):
     def scope(self) -> _types_pb2.Scope:
         """Unset means every transaction."""
 
+    @_builtins.property
+    def adjustment(self) -> _types_pb2.Adjustment:
+        """Unset means the adjusted test."""
+
     def __init__(
         self,
         *,
@@ -848,10 +911,11 @@ class DiscoverRequest(_message.Message):
         negative: _builtins.bool = ...,
         scope: _types_pb2.Scope | None = ...,
         packed: _builtins.bool = ...,
+        adjustment: _types_pb2.Adjustment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "alpha", b"alpha", "constraints", b"constraints", "k", b"k", "scope", b"scope"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "adjustment", b"adjustment", "alpha", b"alpha", "constraints", b"constraints", "k", b"k", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "alpha", b"alpha", "by", b"by", "constraints", b"constraints", "dataset", b"dataset", "k", b"k", "negative", b"negative", "packed", b"packed", "scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "adjustment", b"adjustment", "alpha", b"alpha", "by", b"by", "constraints", b"constraints", "dataset", b"dataset", "k", b"k", "negative", b"negative", "packed", b"packed", "scope", b"scope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__alpha: _TypeAlias = _typing.Literal["alpha"]  # noqa: Y015
     _WhichOneofArgType__alpha: _TypeAlias = _typing.Literal["_alpha", b"_alpha"]  # noqa: Y015
@@ -913,6 +977,149 @@ class DiscoverResponse(_message.Message):
 Global___DiscoverResponse: _TypeAlias = DiscoverResponse  # noqa: Y015
 
 @_typing.final
+class CompareRequest(_message.Message):
+    """Two groups of transactions to compare."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATASET_FIELD_NUMBER: _builtins.int
+    SCOPE_FIELD_NUMBER: _builtins.int
+    VERSUS_FIELD_NUMBER: _builtins.int
+    K_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    ALPHA_FIELD_NUMBER: _builtins.int
+    MAX_SIZE_FIELD_NUMBER: _builtins.int
+    NEGATIVE_FIELD_NUMBER: _builtins.int
+    ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    EXCLUDING_FIELD_NUMBER: _builtins.int
+    ADJUSTMENT_FIELD_NUMBER: _builtins.int
+    PACKED_FIELD_NUMBER: _builtins.int
+    dataset: _builtins.str
+    """The dataset's name. Required."""
+    k: _builtins.int
+    """How many differences, at least 1. Unset means 20."""
+    by: _types_pb2.Measure.ValueType
+    """Leverage or lift. Unspecified means leverage."""
+    alpha: _builtins.float
+    """The significance level before it is corrected for the search, in (0, 1]. Unset means 0.05."""
+    max_size: _builtins.int
+    """The most conditions in a difference, at least 1. Unset means 4."""
+    negative: _builtins.bool
+    """Swap the groups. False keeps them."""
+    packed: _builtins.bool
+    """Reply in the packed form. False means the plain form."""
+    @_builtins.property
+    def scope(self) -> _types_pb2.Scope:
+        """The first group. Required."""
+
+    @_builtins.property
+    def versus(self) -> _types_pb2.Scope:
+        """The second group is this, less the first. Unset means every transaction."""
+
+    @_builtins.property
+    def attributes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Make conditions of only these attributes, beside the items. Empty means all but `time.*`. What
+        the scopes name is always left out.
+        """
+
+    @_builtins.property
+    def excluding(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Items and attributes to leave out. Empty means none."""
+
+    @_builtins.property
+    def adjustment(self) -> _types_pb2.Adjustment:
+        """Unset means the adjusted test."""
+
+    def __init__(
+        self,
+        *,
+        dataset: _builtins.str = ...,
+        scope: _types_pb2.Scope | None = ...,
+        versus: _types_pb2.Scope | None = ...,
+        k: _builtins.int | None = ...,
+        by: _types_pb2.Measure.ValueType = ...,
+        alpha: _builtins.float | None = ...,
+        max_size: _builtins.int | None = ...,
+        negative: _builtins.bool = ...,
+        attributes: _abc.Iterable[_builtins.str] | None = ...,
+        excluding: _abc.Iterable[_builtins.str] | None = ...,
+        adjustment: _types_pb2.Adjustment | None = ...,
+        packed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_max_size", b"_max_size", "adjustment", b"adjustment", "alpha", b"alpha", "k", b"k", "max_size", b"max_size", "scope", b"scope", "versus", b"versus"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_max_size", b"_max_size", "adjustment", b"adjustment", "alpha", b"alpha", "attributes", b"attributes", "by", b"by", "dataset", b"dataset", "excluding", b"excluding", "k", b"k", "max_size", b"max_size", "negative", b"negative", "packed", b"packed", "scope", b"scope", "versus", b"versus"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__alpha: _TypeAlias = _typing.Literal["alpha"]  # noqa: Y015
+    _WhichOneofArgType__alpha: _TypeAlias = _typing.Literal["_alpha", b"_alpha"]  # noqa: Y015
+    _WhichOneofReturnType__k: _TypeAlias = _typing.Literal["k"]  # noqa: Y015
+    _WhichOneofArgType__k: _TypeAlias = _typing.Literal["_k", b"_k"]  # noqa: Y015
+    _WhichOneofReturnType__max_size: _TypeAlias = _typing.Literal["max_size"]  # noqa: Y015
+    _WhichOneofArgType__max_size: _TypeAlias = _typing.Literal["_max_size", b"_max_size"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__alpha) -> _WhichOneofReturnType__alpha | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__k) -> _WhichOneofReturnType__k | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_size) -> _WhichOneofReturnType__max_size | None: ...
+
+Global___CompareRequest: _TypeAlias = CompareRequest  # noqa: Y015
+
+@_typing.final
+class CompareResponse(_message.Message):
+    """Some of the differences, strongest first. Ties go to the most frequent, then the fewest conditions,
+    then by their sorted texts. A stream has at least one message.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATE_FIELD_NUMBER: _builtins.int
+    DIFFERENCES_FIELD_NUMBER: _builtins.int
+    PACKED_FIELD_NUMBER: _builtins.int
+    TRUNCATED_FIELD_NUMBER: _builtins.int
+    UNKNOWN_ITEMS_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
+    truncated: _builtins.bool
+    """True if k were found, so that there may be more. The same in every message."""
+    @_builtins.property
+    def state(self) -> _types_pb2.State:
+        """N is the two groups together. The same in every message."""
+
+    @_builtins.property
+    def differences(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Difference]:
+        """The plain form. Empty means none in this message."""
+
+    @_builtins.property
+    def packed(self) -> _columns_pb2.Table:
+        """The packed form of `differences`. Unset in the plain form."""
+
+    @_builtins.property
+    def unknown_items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in QueryBatchResponse, in the first message. Empty means none."""
+
+    @_builtins.property
+    def groups(self) -> _types_pb2.Groups:
+        """Always set."""
+
+    def __init__(
+        self,
+        *,
+        state: _types_pb2.State | None = ...,
+        differences: _abc.Iterable[_types_pb2.Difference] | None = ...,
+        packed: _columns_pb2.Table | None = ...,
+        truncated: _builtins.bool = ...,
+        unknown_items: _abc.Iterable[_builtins.str] | None = ...,
+        groups: _types_pb2.Groups | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["groups", b"groups", "packed", b"packed", "state", b"state"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["differences", b"differences", "groups", b"groups", "packed", b"packed", "state", b"state", "truncated", b"truncated", "unknown_items", b"unknown_items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareResponse: _TypeAlias = CompareResponse  # noqa: Y015
+
+@_typing.final
 class SuggestRequest(_message.Message):
     """Baskets to add to."""
 
@@ -926,6 +1133,10 @@ class SuggestRequest(_message.Message):
     MIN_CONFIDENCE_FIELD_NUMBER: _builtins.int
     MAX_BECAUSE_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
+    EXCLUDING_FIELD_NUMBER: _builtins.int
+    AMONG_FIELD_NUMBER: _builtins.int
+    REAL_ONLY_FIELD_NUMBER: _builtins.int
+    ADJUSTMENT_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     k: _builtins.int
@@ -938,6 +1149,8 @@ class SuggestRequest(_message.Message):
     """The least confidence worth suggesting, in [0, 1]. Unset means 0.05."""
     max_because: _builtins.int
     """The most items in the evidence. Zero means 2."""
+    real_only: _builtins.bool
+    """Only items with real evidence, so that a list may be short. False fills every list."""
     @_builtins.property
     def baskets(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Itemset]:
         """The plain form. Empty means none."""
@@ -950,6 +1163,18 @@ class SuggestRequest(_message.Message):
     def scope(self) -> _types_pb2.Scope:
         """Unset means every transaction."""
 
+    @_builtins.property
+    def excluding(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Never suggest these items, such as those out of stock. Empty means none."""
+
+    @_builtins.property
+    def among(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Suggest only these items. Empty means any."""
+
+    @_builtins.property
+    def adjustment(self) -> _types_pb2.Adjustment:
+        """Unset means the adjusted test."""
+
     def __init__(
         self,
         *,
@@ -961,10 +1186,14 @@ class SuggestRequest(_message.Message):
         min_confidence: _builtins.float | None = ...,
         max_because: _builtins.int = ...,
         scope: _types_pb2.Scope | None = ...,
+        excluding: _abc.Iterable[_builtins.str] | None = ...,
+        among: _abc.Iterable[_builtins.str] | None = ...,
+        real_only: _builtins.bool = ...,
+        adjustment: _types_pb2.Adjustment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_min_confidence", b"_min_confidence", "alpha", b"alpha", "k", b"k", "min_confidence", b"min_confidence", "packed", b"packed", "scope", b"scope"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_min_confidence", b"_min_confidence", "adjustment", b"adjustment", "alpha", b"alpha", "k", b"k", "min_confidence", b"min_confidence", "packed", b"packed", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_min_confidence", b"_min_confidence", "alpha", b"alpha", "baskets", b"baskets", "dataset", b"dataset", "k", b"k", "max_because", b"max_because", "min_confidence", b"min_confidence", "packed", b"packed", "scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_min_confidence", b"_min_confidence", "adjustment", b"adjustment", "alpha", b"alpha", "among", b"among", "baskets", b"baskets", "dataset", b"dataset", "excluding", b"excluding", "k", b"k", "max_because", b"max_because", "min_confidence", b"min_confidence", "packed", b"packed", "real_only", b"real_only", "scope", b"scope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__alpha: _TypeAlias = _typing.Literal["alpha"]  # noqa: Y015
     _WhichOneofArgType__alpha: _TypeAlias = _typing.Literal["_alpha", b"_alpha"]  # noqa: Y015
@@ -983,9 +1212,7 @@ Global___SuggestRequest: _TypeAlias = SuggestRequest  # noqa: Y015
 
 @_typing.final
 class SuggestResponse(_message.Message):
-    """The suggestions, by basket and then best first: by the lower end of the 95% Wilson interval of
-    confidence.
-    """
+    """The suggestions, by basket and then best first."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1035,10 +1262,13 @@ class ExportRequest(_message.Message):
     CONTAINING_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
     PACKED_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     packed: _builtins.bool
     """Reply in the packed form. False means the plain form."""
+    limit: _builtins.int
+    """Only the first so many, at least 1. Unset means all."""
     @_builtins.property
     def containing(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only those with all of these items. Empty means no such condition."""
@@ -1054,12 +1284,15 @@ class ExportRequest(_message.Message):
         containing: _abc.Iterable[_builtins.str] | None = ...,
         scope: _types_pb2.Scope | None = ...,
         packed: _builtins.bool = ...,
+        limit: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "limit", b"limit", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["containing", b"containing", "dataset", b"dataset", "packed", b"packed", "scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "containing", b"containing", "dataset", b"dataset", "limit", b"limit", "packed", b"packed", "scope", b"scope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
 
 Global___ExportRequest: _TypeAlias = ExportRequest  # noqa: Y015
 
@@ -1114,22 +1347,28 @@ class ListItemsRequest(_message.Message):
     DATASET_FIELD_NUMBER: _builtins.int
     SIMILAR_TO_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    SCOPE_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     similar_to: _builtins.str
     """List the items spelled most like this, closest first. Empty lists the most common first."""
     limit: _builtins.int
     """At most this many, up to 1,000. Zero means 20."""
+    @_builtins.property
+    def scope(self) -> _types_pb2.Scope:
+        """Unset means every transaction."""
+
     def __init__(
         self,
         *,
         dataset: _builtins.str = ...,
         similar_to: _builtins.str = ...,
         limit: _builtins.int = ...,
+        scope: _types_pb2.Scope | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "limit", b"limit", "similar_to", b"similar_to"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "limit", b"limit", "scope", b"scope", "similar_to", b"similar_to"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1164,6 +1403,68 @@ class ListItemsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListItemsResponse: _TypeAlias = ListItemsResponse  # noqa: Y015
+
+@_typing.final
+class ListAttributesRequest(_message.Message):
+    """Attributes to summarise."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATASET_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    SCOPE_FIELD_NUMBER: _builtins.int
+    dataset: _builtins.str
+    """The dataset's name. Required."""
+    limit: _builtins.int
+    """At most this many values of each, up to 1,000. Zero means 10."""
+    @_builtins.property
+    def scope(self) -> _types_pb2.Scope:
+        """Unset means every transaction."""
+
+    def __init__(
+        self,
+        *,
+        dataset: _builtins.str = ...,
+        limit: _builtins.int = ...,
+        scope: _types_pb2.Scope | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "limit", b"limit", "scope", b"scope"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListAttributesRequest: _TypeAlias = ListAttributesRequest  # noqa: Y015
+
+@_typing.final
+class ListAttributesResponse(_message.Message):
+    """The attributes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATE_FIELD_NUMBER: _builtins.int
+    ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def state(self) -> _types_pb2.State:
+        """Always set."""
+
+    @_builtins.property
+    def attributes(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Attribute]:
+        """In order of name, without `time.*`. Empty means none."""
+
+    def __init__(
+        self,
+        *,
+        state: _types_pb2.State | None = ...,
+        attributes: _abc.Iterable[_types_pb2.Attribute] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["state", b"state"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListAttributesResponse: _TypeAlias = ListAttributesResponse  # noqa: Y015
 
 @_typing.final
 class SetWindowRequest(_message.Message):
@@ -1365,3 +1666,68 @@ class DropDatasetResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DropDatasetResponse: _TypeAlias = DropDatasetResponse  # noqa: Y015
+
+@_typing.final
+class DescribeServerRequest(_message.Message):
+    """Asks about the server."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeServerRequest: _TypeAlias = DescribeServerRequest  # noqa: Y015
+
+@_typing.final
+class DescribeServerResponse(_message.Message):
+    """What a client may need to know of it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LimitsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    version: _builtins.str
+    """Such as "0.2.0". Never empty."""
+    @_builtins.property
+    def limits(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """By name, such as `max_batch_itemsets`. Never empty."""
+
+    def __init__(
+        self,
+        *,
+        version: _builtins.str = ...,
+        limits: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limits", b"limits", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeServerResponse: _TypeAlias = DescribeServerResponse  # noqa: Y015

@@ -80,6 +80,11 @@ class CotallyServiceStub(object):
                 request_serializer=cotally_dot_v1_dot_service__pb2.DiscoverRequest.SerializeToString,
                 response_deserializer=cotally_dot_v1_dot_service__pb2.DiscoverResponse.FromString,
                 _registered_method=True)
+        self.Compare = channel.unary_stream(
+                '/cotally.v1.CotallyService/Compare',
+                request_serializer=cotally_dot_v1_dot_service__pb2.CompareRequest.SerializeToString,
+                response_deserializer=cotally_dot_v1_dot_service__pb2.CompareResponse.FromString,
+                _registered_method=True)
         self.Suggest = channel.unary_unary(
                 '/cotally.v1.CotallyService/Suggest',
                 request_serializer=cotally_dot_v1_dot_service__pb2.SuggestRequest.SerializeToString,
@@ -94,6 +99,11 @@ class CotallyServiceStub(object):
                 '/cotally.v1.CotallyService/ListItems',
                 request_serializer=cotally_dot_v1_dot_service__pb2.ListItemsRequest.SerializeToString,
                 response_deserializer=cotally_dot_v1_dot_service__pb2.ListItemsResponse.FromString,
+                _registered_method=True)
+        self.ListAttributes = channel.unary_unary(
+                '/cotally.v1.CotallyService/ListAttributes',
+                request_serializer=cotally_dot_v1_dot_service__pb2.ListAttributesRequest.SerializeToString,
+                response_deserializer=cotally_dot_v1_dot_service__pb2.ListAttributesResponse.FromString,
                 _registered_method=True)
         self.SetWindow = channel.unary_unary(
                 '/cotally.v1.CotallyService/SetWindow',
@@ -114,6 +124,11 @@ class CotallyServiceStub(object):
                 '/cotally.v1.CotallyService/DropDataset',
                 request_serializer=cotally_dot_v1_dot_service__pb2.DropDatasetRequest.SerializeToString,
                 response_deserializer=cotally_dot_v1_dot_service__pb2.DropDatasetResponse.FromString,
+                _registered_method=True)
+        self.DescribeServer = channel.unary_unary(
+                '/cotally.v1.CotallyService/DescribeServer',
+                request_serializer=cotally_dot_v1_dot_service__pb2.DescribeServerRequest.SerializeToString,
+                response_deserializer=cotally_dot_v1_dot_service__pb2.DescribeServerResponse.FromString,
                 _registered_method=True)
 
 
@@ -142,7 +157,7 @@ class CotallyServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Delete(self, request, context):
-        """Removes transactions, all or none, by content, by id or by time.
+        """Removes transactions, all or none, by content, id, customer or time.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -170,14 +185,21 @@ class CotallyServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Watch(self, request, context):
-        """Sends a mining or query result, then its changes as writes arrive. It ends only with an error.
+        """Sends a result, then its changes as writes arrive. It ends only with an error.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Discover(self, request, context):
-        """Finds the k strongest productive itemsets. It needs no threshold.
+        """Finds the k strongest real itemsets. It needs no threshold.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Compare(self, request, context):
+        """Finds what sets one group of transactions apart from another.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -199,6 +221,13 @@ class CotallyServiceServicer(object):
 
     def ListItems(self, request, context):
         """Lists a dataset's most common items, or those spelled most like a name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAttributes(self, request, context):
+        """Summarises a dataset's attributes.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -228,6 +257,13 @@ class CotallyServiceServicer(object):
 
     def DropDataset(self, request, context):
         """Removes a dataset and all its transactions.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DescribeServer(self, request, context):
+        """Gives the server's version and limits.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -276,6 +312,11 @@ def add_CotallyServiceServicer_to_server(servicer, server):
                     request_deserializer=cotally_dot_v1_dot_service__pb2.DiscoverRequest.FromString,
                     response_serializer=cotally_dot_v1_dot_service__pb2.DiscoverResponse.SerializeToString,
             ),
+            'Compare': grpc.unary_stream_rpc_method_handler(
+                    servicer.Compare,
+                    request_deserializer=cotally_dot_v1_dot_service__pb2.CompareRequest.FromString,
+                    response_serializer=cotally_dot_v1_dot_service__pb2.CompareResponse.SerializeToString,
+            ),
             'Suggest': grpc.unary_unary_rpc_method_handler(
                     servicer.Suggest,
                     request_deserializer=cotally_dot_v1_dot_service__pb2.SuggestRequest.FromString,
@@ -290,6 +331,11 @@ def add_CotallyServiceServicer_to_server(servicer, server):
                     servicer.ListItems,
                     request_deserializer=cotally_dot_v1_dot_service__pb2.ListItemsRequest.FromString,
                     response_serializer=cotally_dot_v1_dot_service__pb2.ListItemsResponse.SerializeToString,
+            ),
+            'ListAttributes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAttributes,
+                    request_deserializer=cotally_dot_v1_dot_service__pb2.ListAttributesRequest.FromString,
+                    response_serializer=cotally_dot_v1_dot_service__pb2.ListAttributesResponse.SerializeToString,
             ),
             'SetWindow': grpc.unary_unary_rpc_method_handler(
                     servicer.SetWindow,
@@ -310,6 +356,11 @@ def add_CotallyServiceServicer_to_server(servicer, server):
                     servicer.DropDataset,
                     request_deserializer=cotally_dot_v1_dot_service__pb2.DropDatasetRequest.FromString,
                     response_serializer=cotally_dot_v1_dot_service__pb2.DropDatasetResponse.SerializeToString,
+            ),
+            'DescribeServer': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeServer,
+                    request_deserializer=cotally_dot_v1_dot_service__pb2.DescribeServerRequest.FromString,
+                    response_serializer=cotally_dot_v1_dot_service__pb2.DescribeServerResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -545,6 +596,33 @@ class CotallyService(object):
             _registered_method=True)
 
     @staticmethod
+    def Compare(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/cotally.v1.CotallyService/Compare',
+            cotally_dot_v1_dot_service__pb2.CompareRequest.SerializeToString,
+            cotally_dot_v1_dot_service__pb2.CompareResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Suggest(request,
             target,
             options=(),
@@ -615,6 +693,33 @@ class CotallyService(object):
             '/cotally.v1.CotallyService/ListItems',
             cotally_dot_v1_dot_service__pb2.ListItemsRequest.SerializeToString,
             cotally_dot_v1_dot_service__pb2.ListItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAttributes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/cotally.v1.CotallyService/ListAttributes',
+            cotally_dot_v1_dot_service__pb2.ListAttributesRequest.SerializeToString,
+            cotally_dot_v1_dot_service__pb2.ListAttributesResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -723,6 +828,33 @@ class CotallyService(object):
             '/cotally.v1.CotallyService/DropDataset',
             cotally_dot_v1_dot_service__pb2.DropDatasetRequest.SerializeToString,
             cotally_dot_v1_dot_service__pb2.DropDatasetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeServer(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/cotally.v1.CotallyService/DescribeServer',
+            cotally_dot_v1_dot_service__pb2.DescribeServerRequest.SerializeToString,
+            cotally_dot_v1_dot_service__pb2.DescribeServerResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -48,7 +48,7 @@ class CotallyServiceStub:
     names the load. Parts are forgotten after ten idle minutes, or at a restart.
     """
     Delete: _grpc.UnaryUnaryMultiCallable[_service_pb2.DeleteRequest, _service_pb2.DeleteResponse]
-    """Removes transactions, all or none, by content, by id or by time."""
+    """Removes transactions, all or none, by content, id, customer or time."""
     QueryBatch: _grpc.UnaryUnaryMultiCallable[_service_pb2.QueryBatchRequest, _service_pb2.QueryBatchResponse]
     """Tests whether the items of each listed itemset occur together by more than chance."""
     MineMIS: _grpc.UnaryStreamMultiCallable[_service_pb2.MineMISRequest, _service_pb2.MineMISResponse]
@@ -56,15 +56,19 @@ class CotallyServiceStub:
     MineRules: _grpc.UnaryStreamMultiCallable[_service_pb2.MineRulesRequest, _service_pb2.MineRulesResponse]
     """Finds association rules."""
     Watch: _grpc.UnaryStreamMultiCallable[_service_pb2.WatchRequest, _service_pb2.WatchResponse]
-    """Sends a mining or query result, then its changes as writes arrive. It ends only with an error."""
+    """Sends a result, then its changes as writes arrive. It ends only with an error."""
     Discover: _grpc.UnaryStreamMultiCallable[_service_pb2.DiscoverRequest, _service_pb2.DiscoverResponse]
-    """Finds the k strongest productive itemsets. It needs no threshold."""
+    """Finds the k strongest real itemsets. It needs no threshold."""
+    Compare: _grpc.UnaryStreamMultiCallable[_service_pb2.CompareRequest, _service_pb2.CompareResponse]
+    """Finds what sets one group of transactions apart from another."""
     Suggest: _grpc.UnaryUnaryMultiCallable[_service_pb2.SuggestRequest, _service_pb2.SuggestResponse]
     """Finds the items most worth adding to each basket."""
     Export: _grpc.UnaryStreamMultiCallable[_service_pb2.ExportRequest, _service_pb2.ExportResponse]
     """Sends the transactions back, in order of arrival."""
     ListItems: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListItemsRequest, _service_pb2.ListItemsResponse]
     """Lists a dataset's most common items, or those spelled most like a name."""
+    ListAttributes: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListAttributesRequest, _service_pb2.ListAttributesResponse]
+    """Summarises a dataset's attributes."""
     SetWindow: _grpc.UnaryUnaryMultiCallable[_service_pb2.SetWindowRequest, _service_pb2.SetWindowResponse]
     """Sets which transactions a dataset keeps, and expires the rest, as one write. It makes the dataset
     if there is none.
@@ -75,6 +79,8 @@ class CotallyServiceStub:
     """Summarises every dataset."""
     DropDataset: _grpc.UnaryUnaryMultiCallable[_service_pb2.DropDatasetRequest, _service_pb2.DropDatasetResponse]
     """Removes a dataset and all its transactions."""
+    DescribeServer: _grpc.UnaryUnaryMultiCallable[_service_pb2.DescribeServerRequest, _service_pb2.DescribeServerResponse]
+    """Gives the server's version and limits."""
 
 @_typing.type_check_only
 class CotallyServiceAsyncStub(CotallyServiceStub):
@@ -94,7 +100,7 @@ class CotallyServiceAsyncStub(CotallyServiceStub):
     names the load. Parts are forgotten after ten idle minutes, or at a restart.
     """
     Delete: _aio.UnaryUnaryMultiCallable[_service_pb2.DeleteRequest, _service_pb2.DeleteResponse]  # type: ignore[assignment]
-    """Removes transactions, all or none, by content, by id or by time."""
+    """Removes transactions, all or none, by content, id, customer or time."""
     QueryBatch: _aio.UnaryUnaryMultiCallable[_service_pb2.QueryBatchRequest, _service_pb2.QueryBatchResponse]  # type: ignore[assignment]
     """Tests whether the items of each listed itemset occur together by more than chance."""
     MineMIS: _aio.UnaryStreamMultiCallable[_service_pb2.MineMISRequest, _service_pb2.MineMISResponse]  # type: ignore[assignment]
@@ -102,15 +108,19 @@ class CotallyServiceAsyncStub(CotallyServiceStub):
     MineRules: _aio.UnaryStreamMultiCallable[_service_pb2.MineRulesRequest, _service_pb2.MineRulesResponse]  # type: ignore[assignment]
     """Finds association rules."""
     Watch: _aio.UnaryStreamMultiCallable[_service_pb2.WatchRequest, _service_pb2.WatchResponse]  # type: ignore[assignment]
-    """Sends a mining or query result, then its changes as writes arrive. It ends only with an error."""
+    """Sends a result, then its changes as writes arrive. It ends only with an error."""
     Discover: _aio.UnaryStreamMultiCallable[_service_pb2.DiscoverRequest, _service_pb2.DiscoverResponse]  # type: ignore[assignment]
-    """Finds the k strongest productive itemsets. It needs no threshold."""
+    """Finds the k strongest real itemsets. It needs no threshold."""
+    Compare: _aio.UnaryStreamMultiCallable[_service_pb2.CompareRequest, _service_pb2.CompareResponse]  # type: ignore[assignment]
+    """Finds what sets one group of transactions apart from another."""
     Suggest: _aio.UnaryUnaryMultiCallable[_service_pb2.SuggestRequest, _service_pb2.SuggestResponse]  # type: ignore[assignment]
     """Finds the items most worth adding to each basket."""
     Export: _aio.UnaryStreamMultiCallable[_service_pb2.ExportRequest, _service_pb2.ExportResponse]  # type: ignore[assignment]
     """Sends the transactions back, in order of arrival."""
     ListItems: _aio.UnaryUnaryMultiCallable[_service_pb2.ListItemsRequest, _service_pb2.ListItemsResponse]  # type: ignore[assignment]
     """Lists a dataset's most common items, or those spelled most like a name."""
+    ListAttributes: _aio.UnaryUnaryMultiCallable[_service_pb2.ListAttributesRequest, _service_pb2.ListAttributesResponse]  # type: ignore[assignment]
+    """Summarises a dataset's attributes."""
     SetWindow: _aio.UnaryUnaryMultiCallable[_service_pb2.SetWindowRequest, _service_pb2.SetWindowResponse]  # type: ignore[assignment]
     """Sets which transactions a dataset keeps, and expires the rest, as one write. It makes the dataset
     if there is none.
@@ -121,6 +131,8 @@ class CotallyServiceAsyncStub(CotallyServiceStub):
     """Summarises every dataset."""
     DropDataset: _aio.UnaryUnaryMultiCallable[_service_pb2.DropDatasetRequest, _service_pb2.DropDatasetResponse]  # type: ignore[assignment]
     """Removes a dataset and all its transactions."""
+    DescribeServer: _aio.UnaryUnaryMultiCallable[_service_pb2.DescribeServerRequest, _service_pb2.DescribeServerResponse]  # type: ignore[assignment]
+    """Gives the server's version and limits."""
 
 class CotallyServiceServicer(metaclass=_abc_1.ABCMeta):
     """Every write is atomic and durable, and gives its dataset the next revision. Every answer is
@@ -155,7 +167,7 @@ class CotallyServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _service_pb2.DeleteRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.DeleteResponse, _abc.Awaitable[_service_pb2.DeleteResponse]]:
-        """Removes transactions, all or none, by content, by id or by time."""
+        """Removes transactions, all or none, by content, id, customer or time."""
 
     @_abc_1.abstractmethod
     def QueryBatch(
@@ -187,7 +199,7 @@ class CotallyServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _service_pb2.WatchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_service_pb2.WatchResponse], _abc.AsyncIterator[_service_pb2.WatchResponse]]:
-        """Sends a mining or query result, then its changes as writes arrive. It ends only with an error."""
+        """Sends a result, then its changes as writes arrive. It ends only with an error."""
 
     @_abc_1.abstractmethod
     def Discover(
@@ -195,7 +207,15 @@ class CotallyServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _service_pb2.DiscoverRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_service_pb2.DiscoverResponse], _abc.AsyncIterator[_service_pb2.DiscoverResponse]]:
-        """Finds the k strongest productive itemsets. It needs no threshold."""
+        """Finds the k strongest real itemsets. It needs no threshold."""
+
+    @_abc_1.abstractmethod
+    def Compare(
+        self,
+        request: _service_pb2.CompareRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_service_pb2.CompareResponse], _abc.AsyncIterator[_service_pb2.CompareResponse]]:
+        """Finds what sets one group of transactions apart from another."""
 
     @_abc_1.abstractmethod
     def Suggest(
@@ -220,6 +240,14 @@ class CotallyServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.ListItemsResponse, _abc.Awaitable[_service_pb2.ListItemsResponse]]:
         """Lists a dataset's most common items, or those spelled most like a name."""
+
+    @_abc_1.abstractmethod
+    def ListAttributes(
+        self,
+        request: _service_pb2.ListAttributesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.ListAttributesResponse, _abc.Awaitable[_service_pb2.ListAttributesResponse]]:
+        """Summarises a dataset's attributes."""
 
     @_abc_1.abstractmethod
     def SetWindow(
@@ -254,5 +282,13 @@ class CotallyServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.DropDatasetResponse, _abc.Awaitable[_service_pb2.DropDatasetResponse]]:
         """Removes a dataset and all its transactions."""
+
+    @_abc_1.abstractmethod
+    def DescribeServer(
+        self,
+        request: _service_pb2.DescribeServerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.DescribeServerResponse, _abc.Awaitable[_service_pb2.DescribeServerResponse]]:
+        """Gives the server's version and limits."""
 
 def add_CotallyServiceServicer_to_server(servicer: CotallyServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -23,58 +23,78 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
+from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x63otally/v1/types.proto\x12\ncotally.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x18\n\x07Itemset\x12\r\n\x05items\x18\x01 \x03(\t\"R\n\x0bTransaction\x12\r\n\x05items\x18\x01 \x03(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"<\n\x05State\x12\x0b\n\x03uid\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x04\x12\x14\n\x0ctransactions\x18\x03 \x01(\x04\"N\n\x06Window\x12\x18\n\x10max_transactions\x18\x01 \x01(\x04\x12*\n\x07max_age\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xc8\x01\n\x07\x44\x61taset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12 \n\x05state\x18\x02 \x01(\x0b\x32\x11.cotally.v1.State\x12\x16\n\x0e\x64istinct_items\x18\x03 \x01(\x04\x12\x13\n\x0boccurrences\x18\x04 \x01(\x04\x12&\n\x08matching\x18\x05 \x01(\x0e\x32\x14.cotally.v1.Matching\x12\"\n\x06window\x18\x06 \x01(\x0b\x32\x12.cotally.v1.Window\x12\x14\n\x0cmemory_bytes\x18\x07 \x01(\x04\"(\n\x05Scope\x12\x0e\n\x06within\x18\x01 \x03(\t\x12\x0f\n\x07without\x18\x02 \x03(\t\"e\n\x04Test\x12\x12\n\x05\x61lpha\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12*\n\ncorrection\x18\x02 \x01(\x0e\x32\x16.cotally.v1.Correction\x12\x13\n\x0b\x66\x61mily_size\x18\x03 \x01(\x04\x42\x08\n\x06_alpha\"\xde\x02\n\nThresholds\x12\x18\n\x0bmin_support\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\tmin_count\x18\x02 \x01(\x04H\x01\x88\x01\x01\x12\x0c\n\x04\x62\x65ta\x18\x03 \x01(\x01\x12\x44\n\x10item_min_support\x18\x04 \x03(\x0b\x32*.cotally.v1.Thresholds.ItemMinSupportEntry\x12@\n\x0eitem_min_count\x18\x05 \x03(\x0b\x32(.cotally.v1.Thresholds.ItemMinCountEntry\x1a\x35\n\x13ItemMinSupportEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x33\n\x11ItemMinCountEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x42\x0e\n\x0c_min_supportB\x0c\n\n_min_count\"j\n\x0b\x43onstraints\x12\x10\n\x08min_size\x18\x01 \x01(\r\x12\x15\n\x08max_size\x18\x02 \x01(\rH\x00\x88\x01\x01\x12\x12\n\ncontaining\x18\x03 \x03(\t\x12\x11\n\texcluding\x18\x04 \x03(\tB\x0b\n\t_max_size\"?\n\x0e\x43ountedItemset\x12\r\n\x05items\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12\x0f\n\x07support\x18\x03 \x01(\x01\"\x84\x02\n\x07Verdict\x12\r\n\x05items\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12\x0f\n\x07support\x18\x03 \x01(\x01\x12\x0f\n\x07log10_p\x18\x04 \x01(\x01\x12\x13\n\x0blog10_alpha\x18\x05 \x01(\x01\x12\x12\n\nproductive\x18\x06 \x01(\x08\x12\x11\n\tredundant\x18\x07 \x01(\x08\x12\x11\n\x04lift\x18\x08 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\x08leverage\x18\t \x01(\x01H\x01\x88\x01\x01\x12\x15\n\rweakest_split\x18\n \x03(\r\x12\x17\n\x0fself_sufficient\x18\x0b \x01(\x08\x12\r\n\x05index\x18\x0c \x01(\rB\x07\n\x05_liftB\x0b\n\t_leverage\"\x85\x02\n\x04Rule\x12\x12\n\nantecedent\x18\x01 \x03(\t\x12\x12\n\nconsequent\x18\x02 \x03(\t\x12\r\n\x05\x63ount\x18\x03 \x01(\x04\x12\x0f\n\x07support\x18\x04 \x01(\x01\x12\x18\n\x10\x61ntecedent_count\x18\x05 \x01(\x04\x12\x18\n\x10\x63onsequent_count\x18\x06 \x01(\x04\x12\x12\n\nconfidence\x18\x07 \x01(\x01\x12\x0c\n\x04lift\x18\x08 \x01(\x01\x12\x10\n\x08leverage\x18\t \x01(\x01\x12\x12\n\nconviction\x18\n \x01(\x01\x12\x0f\n\x07log10_p\x18\x0b \x01(\x01\x12\x13\n\x0blog10_alpha\x18\x0c \x01(\x01\x12\x13\n\x0bsignificant\x18\r \x01(\x08\"\xd8\x02\n\nRuleFilter\x12\x16\n\x0emin_confidence\x18\x01 \x01(\x01\x12\x10\n\x08min_lift\x18\x02 \x01(\x01\x12\x19\n\x0cmin_leverage\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0emin_conviction\x18\x04 \x01(\x01\x12\x13\n\x0bmax_log10_p\x18\x05 \x01(\x01\x12\x18\n\x10significant_only\x18\x06 \x01(\x08\x12\x1d\n\x15\x61ntecedent_containing\x18\x07 \x03(\t\x12\x1c\n\x14\x61ntecedent_excluding\x18\x08 \x03(\t\x12\x1d\n\x15\x63onsequent_containing\x18\t \x03(\t\x12\x1c\n\x14\x63onsequent_excluding\x18\n \x03(\t\x12\x1b\n\x13max_consequent_size\x18\x0b \x01(\r\x12\x16\n\x0ekeep_redundant\x18\x0c \x01(\x08\x42\x0f\n\r_min_leverage\"}\n\nSuggestion\x12\x0e\n\x06\x62\x61sket\x18\x01 \x01(\r\x12\x0c\n\x04item\x18\x02 \x01(\t\x12\x0f\n\x07\x62\x65\x63\x61use\x18\x03 \x03(\t\x12\r\n\x05\x63ount\x18\x04 \x01(\x04\x12\x12\n\nconfidence\x18\x05 \x01(\x01\x12\x0c\n\x04lift\x18\x06 \x01(\x01\x12\x0f\n\x07log10_p\x18\x07 \x01(\x01*M\n\x08Matching\x12\x18\n\x14MATCHING_UNSPECIFIED\x10\x00\x12\x12\n\x0eMATCHING_EXACT\x10\x01\x12\x13\n\x0fMATCHING_FOLDED\x10\x02*p\n\nCorrection\x12\x1a\n\x16\x43ORRECTION_UNSPECIFIED\x10\x00\x12\x16\n\x12\x43ORRECTION_LAYERED\x10\x01\x12\x19\n\x15\x43ORRECTION_BONFERRONI\x10\x02\x12\x13\n\x0f\x43ORRECTION_NONE\x10\x03*b\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0c\n\x08KIND_ALL\x10\x01\x12\x0f\n\x0bKIND_CLOSED\x10\x02\x12\x10\n\x0cKIND_MAXIMAL\x10\x03\x12\x13\n\x0fKIND_GENERATORS\x10\x04*\xa2\x01\n\x07Measure\x12\x17\n\x13MEASURE_UNSPECIFIED\x10\x00\x12\x14\n\x10MEASURE_LEVERAGE\x10\x01\x12\x10\n\x0cMEASURE_LIFT\x10\x02\x12\x16\n\x12MEASURE_CONFIDENCE\x10\x03\x12\x16\n\x12MEASURE_CONVICTION\x10\x04\x12\x11\n\rMEASURE_COUNT\x10\x05\x12\x13\n\x0fMEASURE_LOG10_P\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x63otally/v1/types.proto\x12\ncotally.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x18\n\x07Itemset\x12\r\n\x05items\x18\x01 \x03(\t\"\x91\x01\n\x0bTransaction\x12\r\n\x05items\x18\x01 \x03(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x63ustomer\x18\x04 \x01(\t\x12+\n\nattributes\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\"<\n\x05State\x12\x0b\n\x03uid\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x04\x12\x14\n\x0ctransactions\x18\x03 \x01(\x04\"N\n\x06Window\x12\x18\n\x10max_transactions\x18\x01 \x01(\x04\x12*\n\x07max_age\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xc8\x01\n\x07\x44\x61taset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12 \n\x05state\x18\x02 \x01(\x0b\x32\x11.cotally.v1.State\x12\x16\n\x0e\x64istinct_items\x18\x03 \x01(\x04\x12\x13\n\x0boccurrences\x18\x04 \x01(\x04\x12&\n\x08matching\x18\x05 \x01(\x0e\x32\x14.cotally.v1.Matching\x12\"\n\x06window\x18\x06 \x01(\x0b\x32\x12.cotally.v1.Window\x12\x14\n\x0cmemory_bytes\x18\x07 \x01(\x04\"\xd0\x02\n\x05Scope\x12\x0e\n\x06within\x18\x01 \x03(\t\x12\x0f\n\x07without\x18\x02 \x03(\t\x12$\n\x05where\x18\x03 \x03(\x0b\x32\x15.cotally.v1.Condition\x12(\n\twhere_not\x18\x04 \x03(\x0b\x32\x15.cotally.v1.Condition\x12+\n\x05since\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x12.\n\tsince_ago\x18\x06 \x01(\x0b\x32\x19.google.protobuf.DurationH\x00\x12+\n\x05until\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x01\x12.\n\tuntil_ago\x18\x08 \x01(\x0b\x32\x19.google.protobuf.DurationH\x01\x12\x0c\n\x04zone\x18\t \x01(\tB\x07\n\x05startB\x05\n\x03\x65nd\"~\n\tCondition\x12\x11\n\tattribute\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12\x15\n\x08\x61t_least\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05\x62\x65low\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x0c\n\x04item\x18\x05 \x01(\tB\x0b\n\t_at_leastB\x08\n\x06_below\"\xd8\x01\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x04kind\x18\x02 \x01(\x0e\x32\x19.cotally.v1.AttributeKind\x12\r\n\x05\x63ount\x18\x03 \x01(\x04\x12\x17\n\x0f\x64istinct_values\x18\x04 \x01(\x04\x12*\n\x06values\x18\x05 \x03(\x0b\x32\x1a.cotally.v1.CountedItemset\x12\x12\n\x05least\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\x08greatest\x18\x07 \x01(\x01H\x01\x88\x01\x01\x42\x08\n\x06_leastB\x0b\n\t_greatest\"@\n\nAdjustment\x12\x13\n\x06\x61\x64just\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x12\n\nadjust_for\x18\x02 \x03(\tB\t\n\x07_adjust\"e\n\x04Test\x12\x12\n\x05\x61lpha\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12*\n\ncorrection\x18\x02 \x01(\x0e\x32\x16.cotally.v1.Correction\x12\x13\n\x0b\x66\x61mily_size\x18\x03 \x01(\x04\x42\x08\n\x06_alpha\"\xde\x02\n\nThresholds\x12\x18\n\x0bmin_support\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\tmin_count\x18\x02 \x01(\x04H\x01\x88\x01\x01\x12\x0c\n\x04\x62\x65ta\x18\x03 \x01(\x01\x12\x44\n\x10item_min_support\x18\x04 \x03(\x0b\x32*.cotally.v1.Thresholds.ItemMinSupportEntry\x12@\n\x0eitem_min_count\x18\x05 \x03(\x0b\x32(.cotally.v1.Thresholds.ItemMinCountEntry\x1a\x35\n\x13ItemMinSupportEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x33\n\x11ItemMinCountEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x42\x0e\n\x0c_min_supportB\x0c\n\n_min_count\"j\n\x0b\x43onstraints\x12\x10\n\x08min_size\x18\x01 \x01(\r\x12\x15\n\x08max_size\x18\x02 \x01(\rH\x00\x88\x01\x01\x12\x12\n\ncontaining\x18\x03 \x03(\t\x12\x11\n\texcluding\x18\x04 \x03(\tB\x0b\n\t_max_size\"?\n\x0e\x43ountedItemset\x12\r\n\x05items\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12\x0f\n\x07support\x18\x03 \x01(\x01\"\xc0\x04\n\x07Verdict\x12\r\n\x05items\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12\x0f\n\x07support\x18\x03 \x01(\x01\x12\x0f\n\x07log10_p\x18\x04 \x01(\x01\x12\x13\n\x0blog10_alpha\x18\x05 \x01(\x01\x12\x12\n\nproductive\x18\x06 \x01(\x08\x12\x11\n\tredundant\x18\x07 \x01(\x08\x12\x11\n\x04lift\x18\x08 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\x08leverage\x18\t \x01(\x01H\x01\x88\x01\x01\x12\x15\n\rweakest_split\x18\n \x03(\r\x12\x17\n\x0fself_sufficient\x18\x0b \x01(\x08\x12\r\n\x05index\x18\x0c \x01(\r\x12\x1d\n\x10\x61\x64justed_log10_p\x18\r \x01(\x01H\x02\x88\x01\x01\x12\x1a\n\radjusted_lift\x18\x0e \x01(\x01H\x03\x88\x01\x01\x12\x1e\n\x11\x61\x64justed_leverage\x18\x0f \x01(\x01H\x04\x88\x01\x01\x12\x1a\n\rdesign_effect\x18\x10 \x01(\x01H\x05\x88\x01\x01\x12\x0c\n\x04real\x18\x11 \x01(\x08\x12-\n\x0c\x65xplained_by\x18\x12 \x01(\x0e\x32\x17.cotally.v1.Explanation\x12$\n\x07owed_to\x18\x13 \x03(\x0b\x32\x13.cotally.v1.Itemset\x12\x11\n\tconfirmed\x18\x14 \x01(\x08\x42\x07\n\x05_liftB\x0b\n\t_leverageB\x13\n\x11_adjusted_log10_pB\x10\n\x0e_adjusted_liftB\x14\n\x12_adjusted_leverageB\x10\n\x0e_design_effect\"\x88\x04\n\x04Rule\x12\x12\n\nantecedent\x18\x01 \x03(\t\x12\x12\n\nconsequent\x18\x02 \x03(\t\x12\r\n\x05\x63ount\x18\x03 \x01(\x04\x12\x0f\n\x07support\x18\x04 \x01(\x01\x12\x18\n\x10\x61ntecedent_count\x18\x05 \x01(\x04\x12\x18\n\x10\x63onsequent_count\x18\x06 \x01(\x04\x12\x12\n\nconfidence\x18\x07 \x01(\x01\x12\x0c\n\x04lift\x18\x08 \x01(\x01\x12\x10\n\x08leverage\x18\t \x01(\x01\x12\x12\n\nconviction\x18\n \x01(\x01\x12\x0f\n\x07log10_p\x18\x0b \x01(\x01\x12\x13\n\x0blog10_alpha\x18\x0c \x01(\x01\x12\x13\n\x0bsignificant\x18\r \x01(\x08\x12\x1d\n\x10\x61\x64justed_log10_p\x18\x0e \x01(\x01H\x00\x88\x01\x01\x12\x1a\n\radjusted_lift\x18\x0f \x01(\x01H\x01\x88\x01\x01\x12\x1e\n\x11\x61\x64justed_leverage\x18\x10 \x01(\x01H\x02\x88\x01\x01\x12\x1a\n\rdesign_effect\x18\x11 \x01(\x01H\x03\x88\x01\x01\x12\x0c\n\x04real\x18\x12 \x01(\x08\x12-\n\x0c\x65xplained_by\x18\x13 \x01(\x0e\x32\x17.cotally.v1.ExplanationB\x13\n\x11_adjusted_log10_pB\x10\n\x0e_adjusted_liftB\x14\n\x12_adjusted_leverageB\x10\n\x0e_design_effect\"\xeb\x02\n\nRuleFilter\x12\x16\n\x0emin_confidence\x18\x01 \x01(\x01\x12\x10\n\x08min_lift\x18\x02 \x01(\x01\x12\x19\n\x0cmin_leverage\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0emin_conviction\x18\x04 \x01(\x01\x12\x13\n\x0bmax_log10_p\x18\x05 \x01(\x01\x12\x18\n\x10significant_only\x18\x06 \x01(\x08\x12\x1d\n\x15\x61ntecedent_containing\x18\x07 \x03(\t\x12\x1c\n\x14\x61ntecedent_excluding\x18\x08 \x03(\t\x12\x1d\n\x15\x63onsequent_containing\x18\t \x03(\t\x12\x1c\n\x14\x63onsequent_excluding\x18\n \x03(\t\x12\x1b\n\x13max_consequent_size\x18\x0b \x01(\r\x12\x16\n\x0ekeep_redundant\x18\x0c \x01(\x08\x12\x11\n\treal_only\x18\r \x01(\x08\x42\x0f\n\r_min_leverage\"\x8b\x01\n\nSuggestion\x12\x0e\n\x06\x62\x61sket\x18\x01 \x01(\r\x12\x0c\n\x04item\x18\x02 \x01(\t\x12\x0f\n\x07\x62\x65\x63\x61use\x18\x03 \x03(\t\x12\r\n\x05\x63ount\x18\x04 \x01(\x04\x12\x12\n\nconfidence\x18\x05 \x01(\x01\x12\x0c\n\x04lift\x18\x06 \x01(\x01\x12\x0f\n\x07log10_p\x18\x07 \x01(\x01\x12\x0c\n\x04real\x18\x08 \x01(\x08\"\x99\x02\n\nDifference\x12\x12\n\nconditions\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12\x14\n\x0cversus_count\x18\x03 \x01(\x04\x12\x0f\n\x07support\x18\x04 \x01(\x01\x12\x16\n\x0eversus_support\x18\x05 \x01(\x01\x12\x0c\n\x04rate\x18\x06 \x01(\x01\x12\x15\n\rbaseline_rate\x18\x07 \x01(\x01\x12\x0c\n\x04lift\x18\x08 \x01(\x01\x12\x10\n\x08leverage\x18\t \x01(\x01\x12\x0f\n\x07log10_p\x18\n \x01(\x01\x12\x18\n\x10\x61\x64justed_log10_p\x18\x0b \x01(\x01\x12\x13\n\x0blog10_alpha\x18\x0c \x01(\x01\x12$\n\x07owed_to\x18\r \x03(\x0b\x32\x13.cotally.v1.Itemset\"\xbd\x01\n\x06Groups\x12\x14\n\x0ctransactions\x18\x01 \x01(\x04\x12\x1b\n\x13versus_transactions\x18\x02 \x01(\x04\x12\x36\n\nconditions\x18\x03 \x03(\x0b\x32\".cotally.v1.Groups.ConditionsEntry\x1aH\n\x0f\x43onditionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.cotally.v1.Condition:\x02\x38\x01*M\n\x08Matching\x12\x18\n\x14MATCHING_UNSPECIFIED\x10\x00\x12\x12\n\x0eMATCHING_EXACT\x10\x01\x12\x13\n\x0fMATCHING_FOLDED\x10\x02*}\n\rAttributeKind\x12\x1e\n\x1a\x41TTRIBUTE_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13\x41TTRIBUTE_KIND_TEXT\x10\x01\x12\x19\n\x15\x41TTRIBUTE_KIND_NUMBER\x10\x02\x12\x18\n\x14\x41TTRIBUTE_KIND_ITEMS\x10\x03*\x9c\x01\n\x0b\x45xplanation\x12\x1b\n\x17\x45XPLANATION_UNSPECIFIED\x10\x00\x12\x1b\n\x17\x45XPLANATION_BASKET_SIZE\x10\x01\x12\x1a\n\x16\x45XPLANATION_ATTRIBUTES\x10\x02\x12\x19\n\x15\x45XPLANATION_CUSTOMERS\x10\x03\x12\x1c\n\x18\x45XPLANATION_SHORTER_RULE\x10\x04*p\n\nCorrection\x12\x1a\n\x16\x43ORRECTION_UNSPECIFIED\x10\x00\x12\x16\n\x12\x43ORRECTION_LAYERED\x10\x01\x12\x19\n\x15\x43ORRECTION_BONFERRONI\x10\x02\x12\x13\n\x0f\x43ORRECTION_NONE\x10\x03*b\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0c\n\x08KIND_ALL\x10\x01\x12\x0f\n\x0bKIND_CLOSED\x10\x02\x12\x10\n\x0cKIND_MAXIMAL\x10\x03\x12\x13\n\x0fKIND_GENERATORS\x10\x04*\xa2\x01\n\x07Measure\x12\x17\n\x13MEASURE_UNSPECIFIED\x10\x00\x12\x14\n\x10MEASURE_LEVERAGE\x10\x01\x12\x10\n\x0cMEASURE_LIFT\x10\x02\x12\x16\n\x12MEASURE_CONFIDENCE\x10\x03\x12\x16\n\x12MEASURE_CONVICTION\x10\x04\x12\x11\n\rMEASURE_COUNT\x10\x05\x12\x13\n\x0fMEASURE_LOG10_P\x10\x06\x42<\n\ncotally.v1B\nTypesProtoP\x01Z cotally/gen/cotally/v1;cotallyv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'cotally.v1.types_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
-  DESCRIPTOR._loaded_options = None
+  _globals['DESCRIPTOR']._loaded_options = None
+  _globals['DESCRIPTOR']._serialized_options = b'\n\ncotally.v1B\nTypesProtoP\001Z cotally/gen/cotally/v1;cotallyv1'
   _globals['_THRESHOLDS_ITEMMINSUPPORTENTRY']._loaded_options = None
   _globals['_THRESHOLDS_ITEMMINSUPPORTENTRY']._serialized_options = b'8\001'
   _globals['_THRESHOLDS_ITEMMINCOUNTENTRY']._loaded_options = None
   _globals['_THRESHOLDS_ITEMMINCOUNTENTRY']._serialized_options = b'8\001'
-  _globals['_MATCHING']._serialized_start=2230
-  _globals['_MATCHING']._serialized_end=2307
-  _globals['_CORRECTION']._serialized_start=2309
-  _globals['_CORRECTION']._serialized_end=2421
-  _globals['_KIND']._serialized_start=2423
-  _globals['_KIND']._serialized_end=2521
-  _globals['_MEASURE']._serialized_start=2524
-  _globals['_MEASURE']._serialized_end=2686
-  _globals['_ITEMSET']._serialized_start=103
-  _globals['_ITEMSET']._serialized_end=127
-  _globals['_TRANSACTION']._serialized_start=129
-  _globals['_TRANSACTION']._serialized_end=211
-  _globals['_STATE']._serialized_start=213
-  _globals['_STATE']._serialized_end=273
-  _globals['_WINDOW']._serialized_start=275
-  _globals['_WINDOW']._serialized_end=353
-  _globals['_DATASET']._serialized_start=356
-  _globals['_DATASET']._serialized_end=556
-  _globals['_SCOPE']._serialized_start=558
-  _globals['_SCOPE']._serialized_end=598
-  _globals['_TEST']._serialized_start=600
-  _globals['_TEST']._serialized_end=701
-  _globals['_THRESHOLDS']._serialized_start=704
-  _globals['_THRESHOLDS']._serialized_end=1054
-  _globals['_THRESHOLDS_ITEMMINSUPPORTENTRY']._serialized_start=918
-  _globals['_THRESHOLDS_ITEMMINSUPPORTENTRY']._serialized_end=971
-  _globals['_THRESHOLDS_ITEMMINCOUNTENTRY']._serialized_start=973
-  _globals['_THRESHOLDS_ITEMMINCOUNTENTRY']._serialized_end=1024
-  _globals['_CONSTRAINTS']._serialized_start=1056
-  _globals['_CONSTRAINTS']._serialized_end=1162
-  _globals['_COUNTEDITEMSET']._serialized_start=1164
-  _globals['_COUNTEDITEMSET']._serialized_end=1227
-  _globals['_VERDICT']._serialized_start=1230
-  _globals['_VERDICT']._serialized_end=1490
-  _globals['_RULE']._serialized_start=1493
-  _globals['_RULE']._serialized_end=1754
-  _globals['_RULEFILTER']._serialized_start=1757
-  _globals['_RULEFILTER']._serialized_end=2101
-  _globals['_SUGGESTION']._serialized_start=2103
-  _globals['_SUGGESTION']._serialized_end=2228
+  _globals['_GROUPS_CONDITIONSENTRY']._loaded_options = None
+  _globals['_GROUPS_CONDITIONSENTRY']._serialized_options = b'8\001'
+  _globals['_MATCHING']._serialized_start=4119
+  _globals['_MATCHING']._serialized_end=4196
+  _globals['_ATTRIBUTEKIND']._serialized_start=4198
+  _globals['_ATTRIBUTEKIND']._serialized_end=4323
+  _globals['_EXPLANATION']._serialized_start=4326
+  _globals['_EXPLANATION']._serialized_end=4482
+  _globals['_CORRECTION']._serialized_start=4484
+  _globals['_CORRECTION']._serialized_end=4596
+  _globals['_KIND']._serialized_start=4598
+  _globals['_KIND']._serialized_end=4696
+  _globals['_MEASURE']._serialized_start=4699
+  _globals['_MEASURE']._serialized_end=4861
+  _globals['_ITEMSET']._serialized_start=133
+  _globals['_ITEMSET']._serialized_end=157
+  _globals['_TRANSACTION']._serialized_start=160
+  _globals['_TRANSACTION']._serialized_end=305
+  _globals['_STATE']._serialized_start=307
+  _globals['_STATE']._serialized_end=367
+  _globals['_WINDOW']._serialized_start=369
+  _globals['_WINDOW']._serialized_end=447
+  _globals['_DATASET']._serialized_start=450
+  _globals['_DATASET']._serialized_end=650
+  _globals['_SCOPE']._serialized_start=653
+  _globals['_SCOPE']._serialized_end=989
+  _globals['_CONDITION']._serialized_start=991
+  _globals['_CONDITION']._serialized_end=1117
+  _globals['_ATTRIBUTE']._serialized_start=1120
+  _globals['_ATTRIBUTE']._serialized_end=1336
+  _globals['_ADJUSTMENT']._serialized_start=1338
+  _globals['_ADJUSTMENT']._serialized_end=1402
+  _globals['_TEST']._serialized_start=1404
+  _globals['_TEST']._serialized_end=1505
+  _globals['_THRESHOLDS']._serialized_start=1508
+  _globals['_THRESHOLDS']._serialized_end=1858
+  _globals['_THRESHOLDS_ITEMMINSUPPORTENTRY']._serialized_start=1722
+  _globals['_THRESHOLDS_ITEMMINSUPPORTENTRY']._serialized_end=1775
+  _globals['_THRESHOLDS_ITEMMINCOUNTENTRY']._serialized_start=1777
+  _globals['_THRESHOLDS_ITEMMINCOUNTENTRY']._serialized_end=1828
+  _globals['_CONSTRAINTS']._serialized_start=1860
+  _globals['_CONSTRAINTS']._serialized_end=1966
+  _globals['_COUNTEDITEMSET']._serialized_start=1968
+  _globals['_COUNTEDITEMSET']._serialized_end=2031
+  _globals['_VERDICT']._serialized_start=2034
+  _globals['_VERDICT']._serialized_end=2610
+  _globals['_RULE']._serialized_start=2613
+  _globals['_RULE']._serialized_end=3133
+  _globals['_RULEFILTER']._serialized_start=3136
+  _globals['_RULEFILTER']._serialized_end=3499
+  _globals['_SUGGESTION']._serialized_start=3502
+  _globals['_SUGGESTION']._serialized_end=3641
+  _globals['_DIFFERENCE']._serialized_start=3644
+  _globals['_DIFFERENCE']._serialized_end=3925
+  _globals['_GROUPS']._serialized_start=3928
+  _globals['_GROUPS']._serialized_end=4117
+  _globals['_GROUPS_CONDITIONSENTRY']._serialized_start=4045
+  _globals['_GROUPS_CONDITIONSENTRY']._serialized_end=4117
 # @@protoc_insertion_point(module_scope)

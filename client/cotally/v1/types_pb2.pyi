@@ -10,6 +10,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -47,6 +48,66 @@ MATCHING_EXACT: Matching.ValueType  # 1
 MATCHING_FOLDED: Matching.ValueType  # 2
 """Trimmed, Unicode-normalised (NFKC) and caseless. Replies show the first spelling seen."""
 Global___Matching: _TypeAlias = Matching  # noqa: Y015
+
+class _AttributeKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _AttributeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AttributeKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ATTRIBUTE_KIND_UNSPECIFIED: _AttributeKind.ValueType  # 0
+    """Never sent."""
+    ATTRIBUTE_KIND_TEXT: _AttributeKind.ValueType  # 1
+    """Texts."""
+    ATTRIBUTE_KIND_NUMBER: _AttributeKind.ValueType  # 2
+    """Numbers."""
+    ATTRIBUTE_KIND_ITEMS: _AttributeKind.ValueType  # 3
+    """A column of a categorical table, whose values are items such as `smoker=yes`."""
+
+class AttributeKind(_AttributeKind, metaclass=_AttributeKindEnumTypeWrapper):
+    """What an attribute holds."""
+
+ATTRIBUTE_KIND_UNSPECIFIED: AttributeKind.ValueType  # 0
+"""Never sent."""
+ATTRIBUTE_KIND_TEXT: AttributeKind.ValueType  # 1
+"""Texts."""
+ATTRIBUTE_KIND_NUMBER: AttributeKind.ValueType  # 2
+"""Numbers."""
+ATTRIBUTE_KIND_ITEMS: AttributeKind.ValueType  # 3
+"""A column of a categorical table, whose values are items such as `smoker=yes`."""
+Global___AttributeKind: _TypeAlias = AttributeKind  # noqa: Y015
+
+class _Explanation:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ExplanationEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Explanation.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    EXPLANATION_UNSPECIFIED: _Explanation.ValueType  # 0
+    """It is real, or it doesn't pass Fisher's test."""
+    EXPLANATION_BASKET_SIZE: _Explanation.ValueType  # 1
+    """The sizes of the baskets: large ones, or in the negative test small ones."""
+    EXPLANATION_ATTRIBUTES: _Explanation.ValueType  # 2
+    """The attributes in `adjust_for`."""
+    EXPLANATION_CUSTOMERS: _Explanation.ValueType  # 3
+    """A few customers who repeat themselves."""
+    EXPLANATION_SHORTER_RULE: _Explanation.ValueType  # 4
+    """Rules only: an item of the antecedent adds nothing to the rest."""
+
+class Explanation(_Explanation, metaclass=_ExplanationEnumTypeWrapper):
+    """Why something that passes Fisher's test is not real."""
+
+EXPLANATION_UNSPECIFIED: Explanation.ValueType  # 0
+"""It is real, or it doesn't pass Fisher's test."""
+EXPLANATION_BASKET_SIZE: Explanation.ValueType  # 1
+"""The sizes of the baskets: large ones, or in the negative test small ones."""
+EXPLANATION_ATTRIBUTES: Explanation.ValueType  # 2
+"""The attributes in `adjust_for`."""
+EXPLANATION_CUSTOMERS: Explanation.ValueType  # 3
+"""A few customers who repeat themselves."""
+EXPLANATION_SHORTER_RULE: Explanation.ValueType  # 4
+"""Rules only: an item of the antecedent adds nothing to the rest."""
+Global___Explanation: _TypeAlias = Explanation  # noqa: Y015
 
 class _Correction:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -185,8 +246,14 @@ class Transaction(_message.Message):
     ITEMS_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
+    CUSTOMER_FIELD_NUMBER: _builtins.int
+    ATTRIBUTES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique in the dataset. Empty means that it has no id."""
+    customer: _builtins.str
+    """Whoever made it: a shopper, a patient, a device. The server keeps only a keyed digest, and an
+    export gives a stand-in that groups the same way. Empty means a customer of its own.
+    """
     @_builtins.property
     def items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Non-empty names. Order and repeats don't matter. An empty transaction still counts in N."""
@@ -195,16 +262,25 @@ class Transaction(_message.Message):
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it happened, kept to the microsecond. Unset means the time of arrival."""
 
+    @_builtins.property
+    def attributes(self) -> _struct_pb2.Struct:
+        """Texts and numbers that describe it, such as {"country": "FR", "total": 12.5}. They are not
+        items. A null or an empty text is absent, and a bool is the text "true" or "false". A name holds
+        texts or numbers throughout a dataset, and can't start with "time.". Unset means none.
+        """
+
     def __init__(
         self,
         *,
         items: _abc.Iterable[_builtins.str] | None = ...,
         id: _builtins.str = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
+        customer: _builtins.str = ...,
+        attributes: _struct_pb2.Struct | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "items", b"items", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "customer", b"customer", "id", b"id", "items", b"items", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -326,6 +402,17 @@ class Scope(_message.Message):
 
     WITHIN_FIELD_NUMBER: _builtins.int
     WITHOUT_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    WHERE_NOT_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    SINCE_AGO_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    UNTIL_AGO_FIELD_NUMBER: _builtins.int
+    ZONE_FIELD_NUMBER: _builtins.int
+    zone: _builtins.str
+    """The time zone of `time.hour`, `time.weekday` and `time.month`, such as "Europe/Paris". Empty
+    means UTC.
+    """
     @_builtins.property
     def within(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only transactions with all of these items. Empty means no such condition."""
@@ -334,19 +421,199 @@ class Scope(_message.Message):
     def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only transactions with none of these items. Empty means no such condition."""
 
+    @_builtins.property
+    def where(self) -> _containers.RepeatedCompositeFieldContainer[Global___Condition]:
+        """Only transactions that meet all of these. Empty means no such condition."""
+
+    @_builtins.property
+    def where_not(self) -> _containers.RepeatedCompositeFieldContainer[Global___Condition]:
+        """Only transactions that meet none of these. Empty means no such condition."""
+
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """Only transactions at this time or later."""
+
+    @_builtins.property
+    def since_ago(self) -> _duration_pb2.Duration:
+        """The same, counted back from now by the server's clock."""
+
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp:
+        """Only transactions before this time."""
+
+    @_builtins.property
+    def until_ago(self) -> _duration_pb2.Duration:
+        """The same, counted back from now by the server's clock."""
+
     def __init__(
         self,
         *,
         within: _abc.Iterable[_builtins.str] | None = ...,
         without: _abc.Iterable[_builtins.str] | None = ...,
+        where: _abc.Iterable[Global___Condition] | None = ...,
+        where_not: _abc.Iterable[Global___Condition] | None = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        since_ago: _duration_pb2.Duration | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+        until_ago: _duration_pb2.Duration | None = ...,
+        zone: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "since", b"since", "since_ago", b"since_ago", "start", b"start", "until", b"until", "until_ago", b"until_ago"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["within", b"within", "without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "since", b"since", "since_ago", b"since_ago", "start", b"start", "until", b"until", "until_ago", b"until_ago", "where", b"where", "where_not", b"where_not", "within", b"within", "without", b"without", "zone", b"zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType_end: _TypeAlias = _typing.Literal["until", "until_ago"]  # noqa: Y015
+    _WhichOneofArgType_end: _TypeAlias = _typing.Literal["end", b"end"]  # noqa: Y015
+    _WhichOneofReturnType_start: _TypeAlias = _typing.Literal["since", "since_ago"]  # noqa: Y015
+    _WhichOneofArgType_start: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_end) -> _WhichOneofReturnType_end | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_start) -> _WhichOneofReturnType_start | None: ...
 
 Global___Scope: _TypeAlias = Scope  # noqa: Y015
+
+@_typing.final
+class Condition(_message.Message):
+    """What a transaction's attribute must be: one of some values, or within a range.
+
+    Every transaction has `time.hour` (0 to 23), `time.weekday` (1 is Monday) and `time.month` (1 to
+    12). The item `smoker=yes` of a categorical table counts as the value `yes` of `smoker`.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTRIBUTE_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    AT_LEAST_FIELD_NUMBER: _builtins.int
+    BELOW_FIELD_NUMBER: _builtins.int
+    ITEM_FIELD_NUMBER: _builtins.int
+    attribute: _builtins.str
+    """The attribute's name. One that the dataset lacks is an error. Empty only with `item`."""
+    at_least: _builtins.float
+    """A number that is at least this. Unset means no such bound."""
+    below: _builtins.float
+    """A number that is below this. Unset means no such bound."""
+    item: _builtins.str
+    """In place of all the above: the transaction holds this item. Empty means an attribute."""
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Any of these. A number is written in decimal. Empty means that only the range counts."""
+
+    def __init__(
+        self,
+        *,
+        attribute: _builtins.str = ...,
+        values: _abc.Iterable[_builtins.str] | None = ...,
+        at_least: _builtins.float | None = ...,
+        below: _builtins.float | None = ...,
+        item: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_at_least", b"_at_least", "_below", b"_below", "at_least", b"at_least", "below", b"below"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_at_least", b"_at_least", "_below", b"_below", "at_least", b"at_least", "attribute", b"attribute", "below", b"below", "item", b"item", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__at_least: _TypeAlias = _typing.Literal["at_least"]  # noqa: Y015
+    _WhichOneofArgType__at_least: _TypeAlias = _typing.Literal["_at_least", b"_at_least"]  # noqa: Y015
+    _WhichOneofReturnType__below: _TypeAlias = _typing.Literal["below"]  # noqa: Y015
+    _WhichOneofArgType__below: _TypeAlias = _typing.Literal["_below", b"_below"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__at_least) -> _WhichOneofReturnType__at_least | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__below) -> _WhichOneofReturnType__below | None: ...
+
+Global___Condition: _TypeAlias = Condition  # noqa: Y015
+
+@_typing.final
+class Attribute(_message.Message):
+    """A summary of an attribute."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    DISTINCT_VALUES_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    LEAST_FIELD_NUMBER: _builtins.int
+    GREATEST_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name. Never empty."""
+    kind: Global___AttributeKind.ValueType
+    """Never unspecified."""
+    count: _builtins.int
+    """Transactions that have it. Zero means none in the scope."""
+    distinct_values: _builtins.int
+    """How many different texts they have. Zero for numbers."""
+    least: _builtins.float
+    """The least number. Absent for texts."""
+    greatest: _builtins.float
+    """The greatest number. Absent for texts."""
+    @_builtins.property
+    def values(self) -> _containers.RepeatedCompositeFieldContainer[Global___CountedItemset]:
+        """The commonest texts, most first, each as one item. Empty for numbers."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        kind: Global___AttributeKind.ValueType = ...,
+        count: _builtins.int = ...,
+        distinct_values: _builtins.int = ...,
+        values: _abc.Iterable[Global___CountedItemset] | None = ...,
+        least: _builtins.float | None = ...,
+        greatest: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_greatest", b"_greatest", "_least", b"_least", "greatest", b"greatest", "least", b"least"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_greatest", b"_greatest", "_least", b"_least", "count", b"count", "distinct_values", b"distinct_values", "greatest", b"greatest", "kind", b"kind", "least", b"least", "name", b"name", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__greatest: _TypeAlias = _typing.Literal["greatest"]  # noqa: Y015
+    _WhichOneofArgType__greatest: _TypeAlias = _typing.Literal["_greatest", b"_greatest"]  # noqa: Y015
+    _WhichOneofReturnType__least: _TypeAlias = _typing.Literal["least"]  # noqa: Y015
+    _WhichOneofArgType__least: _TypeAlias = _typing.Literal["_least", b"_least"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__greatest) -> _WhichOneofReturnType__greatest | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__least) -> _WhichOneofReturnType__least | None: ...
+
+Global___Attribute: _TypeAlias = Attribute  # noqa: Y015
+
+@_typing.final
+class Adjustment(_message.Message):
+    """What the test for `real` allows for. Fisher's test takes every transaction for an independent draw
+    with the same chances, but large baskets hold more of everything, and customers repeat themselves.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ADJUST_FIELD_NUMBER: _builtins.int
+    ADJUST_FOR_FIELD_NUMBER: _builtins.int
+    adjust: _builtins.bool
+    """Allow for basket size and repeat customers. With false, the adjusted fields equal the plain ones
+    and `real` is `productive`. Unset means true.
+    """
+    @_builtins.property
+    def adjust_for(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Compare transactions only with others that have the same values of these attributes. Empty
+        means none.
+        """
+
+    def __init__(
+        self,
+        *,
+        adjust: _builtins.bool | None = ...,
+        adjust_for: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_adjust", b"_adjust", "adjust", b"adjust"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adjust", b"_adjust", "adjust", b"adjust", "adjust_for", b"adjust_for"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__adjust: _TypeAlias = _typing.Literal["adjust"]  # noqa: Y015
+    _WhichOneofArgType__adjust: _TypeAlias = _typing.Literal["_adjust", b"_adjust"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__adjust) -> _WhichOneofReturnType__adjust | None: ...
+
+Global___Adjustment: _TypeAlias = Adjustment  # noqa: Y015
 
 @_typing.final
 class Test(_message.Message):
@@ -570,6 +837,14 @@ class Verdict(_message.Message):
     WEAKEST_SPLIT_FIELD_NUMBER: _builtins.int
     SELF_SUFFICIENT_FIELD_NUMBER: _builtins.int
     INDEX_FIELD_NUMBER: _builtins.int
+    ADJUSTED_LOG10_P_FIELD_NUMBER: _builtins.int
+    ADJUSTED_LIFT_FIELD_NUMBER: _builtins.int
+    ADJUSTED_LEVERAGE_FIELD_NUMBER: _builtins.int
+    DESIGN_EFFECT_FIELD_NUMBER: _builtins.int
+    REAL_FIELD_NUMBER: _builtins.int
+    EXPLAINED_BY_FIELD_NUMBER: _builtins.int
+    OWED_TO_FIELD_NUMBER: _builtins.int
+    CONFIRMED_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     """Transactions that contain the itemset. Zero means none."""
     support: _builtins.float
@@ -591,11 +866,31 @@ class Verdict(_message.Message):
     leverage: _builtins.float
     """The same for observed - expected support. Absent when lift is."""
     self_sufficient: _builtins.bool
-    """Discover only. True if it stays productive once the transactions that its self-sufficient
-    supersets account for are left out.
+    """Discover only. True if it stays real once the transactions that its self-sufficient supersets
+    account for are left out.
     """
     index: _builtins.int
     """Watch only. The itemset's position in the request. Zero means the first."""
+    adjusted_log10_p: _builtins.float
+    """The largest log10 p over all splits, plain or within strata, divided by the design effect.
+    Absent unless it is productive, or `adjust` is false.
+    """
+    adjusted_lift: _builtins.float
+    """Lift, from the largest expected count over all splits, plain or within strata; in the negative
+    test the least. Absent when adjusted_log10_p or lift is.
+    """
+    adjusted_leverage: _builtins.float
+    """Leverage, likewise. Absent when adjusted_lift is."""
+    design_effect: _builtins.float
+    """How many of its transactions count as one, since the same customers made them. Absent when
+    adjusted_log10_p is.
+    """
+    real: _builtins.bool
+    """True if it is productive and adjusted_log10_p <= log10_alpha."""
+    explained_by: Global___Explanation.ValueType
+    """Unspecified unless it is productive and not real."""
+    confirmed: _builtins.bool
+    """Watch only. True if it is real, by evidence that holds however often it is looked at."""
     @_builtins.property
     def items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The items. Empty where the itemset is one that the request listed."""
@@ -605,6 +900,10 @@ class Verdict(_message.Message):
         """The part of the weakest split that holds the first item, as positions in the itemset as it was
         listed (in `items`, or else in the request). Empty means that there is no weakest split.
         """
+
+    @_builtins.property
+    def owed_to(self) -> _containers.RepeatedCompositeFieldContainer[Global___Itemset]:
+        """Discover only. The supersets that account for it. Empty if it is self-sufficient."""
 
     def __init__(
         self,
@@ -621,15 +920,39 @@ class Verdict(_message.Message):
         weakest_split: _abc.Iterable[_builtins.int] | None = ...,
         self_sufficient: _builtins.bool = ...,
         index: _builtins.int = ...,
+        adjusted_log10_p: _builtins.float | None = ...,
+        adjusted_lift: _builtins.float | None = ...,
+        adjusted_leverage: _builtins.float | None = ...,
+        design_effect: _builtins.float | None = ...,
+        real: _builtins.bool = ...,
+        explained_by: Global___Explanation.ValueType = ...,
+        owed_to: _abc.Iterable[Global___Itemset] | None = ...,
+        confirmed: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_leverage", b"_leverage", "_lift", b"_lift", "leverage", b"leverage", "lift", b"lift"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_adjusted_leverage", b"_adjusted_leverage", "_adjusted_lift", b"_adjusted_lift", "_adjusted_log10_p", b"_adjusted_log10_p", "_design_effect", b"_design_effect", "_leverage", b"_leverage", "_lift", b"_lift", "adjusted_leverage", b"adjusted_leverage", "adjusted_lift", b"adjusted_lift", "adjusted_log10_p", b"adjusted_log10_p", "design_effect", b"design_effect", "leverage", b"leverage", "lift", b"lift"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_leverage", b"_leverage", "_lift", b"_lift", "count", b"count", "index", b"index", "items", b"items", "leverage", b"leverage", "lift", b"lift", "log10_alpha", b"log10_alpha", "log10_p", b"log10_p", "productive", b"productive", "redundant", b"redundant", "self_sufficient", b"self_sufficient", "support", b"support", "weakest_split", b"weakest_split"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adjusted_leverage", b"_adjusted_leverage", "_adjusted_lift", b"_adjusted_lift", "_adjusted_log10_p", b"_adjusted_log10_p", "_design_effect", b"_design_effect", "_leverage", b"_leverage", "_lift", b"_lift", "adjusted_leverage", b"adjusted_leverage", "adjusted_lift", b"adjusted_lift", "adjusted_log10_p", b"adjusted_log10_p", "confirmed", b"confirmed", "count", b"count", "design_effect", b"design_effect", "explained_by", b"explained_by", "index", b"index", "items", b"items", "leverage", b"leverage", "lift", b"lift", "log10_alpha", b"log10_alpha", "log10_p", b"log10_p", "owed_to", b"owed_to", "productive", b"productive", "real", b"real", "redundant", b"redundant", "self_sufficient", b"self_sufficient", "support", b"support", "weakest_split", b"weakest_split"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__adjusted_leverage: _TypeAlias = _typing.Literal["adjusted_leverage"]  # noqa: Y015
+    _WhichOneofArgType__adjusted_leverage: _TypeAlias = _typing.Literal["_adjusted_leverage", b"_adjusted_leverage"]  # noqa: Y015
+    _WhichOneofReturnType__adjusted_lift: _TypeAlias = _typing.Literal["adjusted_lift"]  # noqa: Y015
+    _WhichOneofArgType__adjusted_lift: _TypeAlias = _typing.Literal["_adjusted_lift", b"_adjusted_lift"]  # noqa: Y015
+    _WhichOneofReturnType__adjusted_log10_p: _TypeAlias = _typing.Literal["adjusted_log10_p"]  # noqa: Y015
+    _WhichOneofArgType__adjusted_log10_p: _TypeAlias = _typing.Literal["_adjusted_log10_p", b"_adjusted_log10_p"]  # noqa: Y015
+    _WhichOneofReturnType__design_effect: _TypeAlias = _typing.Literal["design_effect"]  # noqa: Y015
+    _WhichOneofArgType__design_effect: _TypeAlias = _typing.Literal["_design_effect", b"_design_effect"]  # noqa: Y015
     _WhichOneofReturnType__leverage: _TypeAlias = _typing.Literal["leverage"]  # noqa: Y015
     _WhichOneofArgType__leverage: _TypeAlias = _typing.Literal["_leverage", b"_leverage"]  # noqa: Y015
     _WhichOneofReturnType__lift: _TypeAlias = _typing.Literal["lift"]  # noqa: Y015
     _WhichOneofArgType__lift: _TypeAlias = _typing.Literal["_lift", b"_lift"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__adjusted_leverage) -> _WhichOneofReturnType__adjusted_leverage | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__adjusted_lift) -> _WhichOneofReturnType__adjusted_lift | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__adjusted_log10_p) -> _WhichOneofReturnType__adjusted_log10_p | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__design_effect) -> _WhichOneofReturnType__design_effect | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__leverage) -> _WhichOneofReturnType__leverage | None: ...
     @_typing.overload
@@ -656,6 +979,12 @@ class Rule(_message.Message):
     LOG10_P_FIELD_NUMBER: _builtins.int
     LOG10_ALPHA_FIELD_NUMBER: _builtins.int
     SIGNIFICANT_FIELD_NUMBER: _builtins.int
+    ADJUSTED_LOG10_P_FIELD_NUMBER: _builtins.int
+    ADJUSTED_LIFT_FIELD_NUMBER: _builtins.int
+    ADJUSTED_LEVERAGE_FIELD_NUMBER: _builtins.int
+    DESIGN_EFFECT_FIELD_NUMBER: _builtins.int
+    REAL_FIELD_NUMBER: _builtins.int
+    EXPLAINED_BY_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     """Transactions with both sides. Never zero."""
     support: _builtins.float
@@ -680,6 +1009,22 @@ class Rule(_message.Message):
     """log10 of the significance level, corrected for the search. Zero means a level of 1."""
     significant: _builtins.bool
     """True if log10_p <= log10_alpha."""
+    adjusted_log10_p: _builtins.float
+    """As in Verdict, for the split into its two sides. Absent unless it is significant, or `adjust` is
+    false.
+    """
+    adjusted_lift: _builtins.float
+    """As in Verdict. Absent when adjusted_log10_p is."""
+    adjusted_leverage: _builtins.float
+    """As in Verdict. Absent when adjusted_log10_p is."""
+    design_effect: _builtins.float
+    """As in Verdict. Absent when adjusted_log10_p is."""
+    real: _builtins.bool
+    """True if adjusted_log10_p <= log10_alpha, and each item of the antecedent adds something: among
+    the transactions with the rest, it and the consequent pass Fisher's test at that level.
+    """
+    explained_by: Global___Explanation.ValueType
+    """Unspecified unless it is significant and not real."""
     @_builtins.property
     def antecedent(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The "if" side. Never empty."""
@@ -704,12 +1049,33 @@ class Rule(_message.Message):
         log10_p: _builtins.float = ...,
         log10_alpha: _builtins.float = ...,
         significant: _builtins.bool = ...,
+        adjusted_log10_p: _builtins.float | None = ...,
+        adjusted_lift: _builtins.float | None = ...,
+        adjusted_leverage: _builtins.float | None = ...,
+        design_effect: _builtins.float | None = ...,
+        real: _builtins.bool = ...,
+        explained_by: Global___Explanation.ValueType = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_adjusted_leverage", b"_adjusted_leverage", "_adjusted_lift", b"_adjusted_lift", "_adjusted_log10_p", b"_adjusted_log10_p", "_design_effect", b"_design_effect", "adjusted_leverage", b"adjusted_leverage", "adjusted_lift", b"adjusted_lift", "adjusted_log10_p", b"adjusted_log10_p", "design_effect", b"design_effect"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["antecedent", b"antecedent", "antecedent_count", b"antecedent_count", "confidence", b"confidence", "consequent", b"consequent", "consequent_count", b"consequent_count", "conviction", b"conviction", "count", b"count", "leverage", b"leverage", "lift", b"lift", "log10_alpha", b"log10_alpha", "log10_p", b"log10_p", "significant", b"significant", "support", b"support"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adjusted_leverage", b"_adjusted_leverage", "_adjusted_lift", b"_adjusted_lift", "_adjusted_log10_p", b"_adjusted_log10_p", "_design_effect", b"_design_effect", "adjusted_leverage", b"adjusted_leverage", "adjusted_lift", b"adjusted_lift", "adjusted_log10_p", b"adjusted_log10_p", "antecedent", b"antecedent", "antecedent_count", b"antecedent_count", "confidence", b"confidence", "consequent", b"consequent", "consequent_count", b"consequent_count", "conviction", b"conviction", "count", b"count", "design_effect", b"design_effect", "explained_by", b"explained_by", "leverage", b"leverage", "lift", b"lift", "log10_alpha", b"log10_alpha", "log10_p", b"log10_p", "real", b"real", "significant", b"significant", "support", b"support"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__adjusted_leverage: _TypeAlias = _typing.Literal["adjusted_leverage"]  # noqa: Y015
+    _WhichOneofArgType__adjusted_leverage: _TypeAlias = _typing.Literal["_adjusted_leverage", b"_adjusted_leverage"]  # noqa: Y015
+    _WhichOneofReturnType__adjusted_lift: _TypeAlias = _typing.Literal["adjusted_lift"]  # noqa: Y015
+    _WhichOneofArgType__adjusted_lift: _TypeAlias = _typing.Literal["_adjusted_lift", b"_adjusted_lift"]  # noqa: Y015
+    _WhichOneofReturnType__adjusted_log10_p: _TypeAlias = _typing.Literal["adjusted_log10_p"]  # noqa: Y015
+    _WhichOneofArgType__adjusted_log10_p: _TypeAlias = _typing.Literal["_adjusted_log10_p", b"_adjusted_log10_p"]  # noqa: Y015
+    _WhichOneofReturnType__design_effect: _TypeAlias = _typing.Literal["design_effect"]  # noqa: Y015
+    _WhichOneofArgType__design_effect: _TypeAlias = _typing.Literal["_design_effect", b"_design_effect"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__adjusted_leverage) -> _WhichOneofReturnType__adjusted_leverage | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__adjusted_lift) -> _WhichOneofReturnType__adjusted_lift | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__adjusted_log10_p) -> _WhichOneofReturnType__adjusted_log10_p | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__design_effect) -> _WhichOneofReturnType__design_effect | None: ...
 
 Global___Rule: _TypeAlias = Rule  # noqa: Y015
 
@@ -731,6 +1097,7 @@ class RuleFilter(_message.Message):
     CONSEQUENT_EXCLUDING_FIELD_NUMBER: _builtins.int
     MAX_CONSEQUENT_SIZE_FIELD_NUMBER: _builtins.int
     KEEP_REDUNDANT_FIELD_NUMBER: _builtins.int
+    REAL_ONLY_FIELD_NUMBER: _builtins.int
     min_confidence: _builtins.float
     """In [0, 1]. Zero means any."""
     min_lift: _builtins.float
@@ -749,6 +1116,8 @@ class RuleFilter(_message.Message):
     """Keep a rule even if it is no more confident than one with the same consequent and only a part of
     its antecedent. False leaves such rules out.
     """
+    real_only: _builtins.bool
+    """Only real rules. False means any."""
     @_builtins.property
     def antecedent_containing(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The antecedent has all of these items. Empty means no such condition."""
@@ -780,10 +1149,11 @@ class RuleFilter(_message.Message):
         consequent_excluding: _abc.Iterable[_builtins.str] | None = ...,
         max_consequent_size: _builtins.int = ...,
         keep_redundant: _builtins.bool = ...,
+        real_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_min_leverage", b"_min_leverage", "min_leverage", b"min_leverage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_leverage", b"_min_leverage", "antecedent_containing", b"antecedent_containing", "antecedent_excluding", b"antecedent_excluding", "consequent_containing", b"consequent_containing", "consequent_excluding", b"consequent_excluding", "keep_redundant", b"keep_redundant", "max_consequent_size", b"max_consequent_size", "max_log10_p", b"max_log10_p", "min_confidence", b"min_confidence", "min_conviction", b"min_conviction", "min_leverage", b"min_leverage", "min_lift", b"min_lift", "significant_only", b"significant_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_leverage", b"_min_leverage", "antecedent_containing", b"antecedent_containing", "antecedent_excluding", b"antecedent_excluding", "consequent_containing", b"consequent_containing", "consequent_excluding", b"consequent_excluding", "keep_redundant", b"keep_redundant", "max_consequent_size", b"max_consequent_size", "max_log10_p", b"max_log10_p", "min_confidence", b"min_confidence", "min_conviction", b"min_conviction", "min_leverage", b"min_leverage", "min_lift", b"min_lift", "real_only", b"real_only", "significant_only", b"significant_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_leverage: _TypeAlias = _typing.Literal["min_leverage"]  # noqa: Y015
     _WhichOneofArgType__min_leverage: _TypeAlias = _typing.Literal["_min_leverage", b"_min_leverage"]  # noqa: Y015
@@ -804,6 +1174,7 @@ class Suggestion(_message.Message):
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     LIFT_FIELD_NUMBER: _builtins.int
     LOG10_P_FIELD_NUMBER: _builtins.int
+    REAL_FIELD_NUMBER: _builtins.int
     basket: _builtins.int
     """The basket's position in the request. Zero means the first."""
     item: _builtins.str
@@ -813,12 +1184,14 @@ class Suggestion(_message.Message):
     confidence: _builtins.float
     """The share of the transactions with the evidence that hold the item too. Never zero."""
     lift: _builtins.float
-    """confidence / the item's support. Always above 1."""
+    """confidence / the item's support. Never zero."""
     log10_p: _builtins.float
-    """log10 of the one-sided Fisher p-value. Always below zero."""
+    """log10 of the one-sided Fisher p-value. Zero means p = 1."""
+    real: _builtins.bool
+    """True if the evidence and the item go together by the adjusted test. False means not shown."""
     @_builtins.property
     def because(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The part of the basket that is the evidence. Never empty."""
+        """The part of the basket that is the evidence. Empty if only its popularity put the item here."""
 
     def __init__(
         self,
@@ -830,11 +1203,141 @@ class Suggestion(_message.Message):
         confidence: _builtins.float = ...,
         lift: _builtins.float = ...,
         log10_p: _builtins.float = ...,
+        real: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["basket", b"basket", "because", b"because", "confidence", b"confidence", "count", b"count", "item", b"item", "lift", b"lift", "log10_p", b"log10_p"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["basket", b"basket", "because", b"because", "confidence", b"confidence", "count", b"count", "item", b"item", "lift", b"lift", "log10_p", b"log10_p", "real", b"real"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Suggestion: _TypeAlias = Suggestion  # noqa: Y015
+
+@_typing.final
+class Difference(_message.Message):
+    """Conditions that the first group of transactions meets more often than the second."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONDITIONS_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    VERSUS_COUNT_FIELD_NUMBER: _builtins.int
+    SUPPORT_FIELD_NUMBER: _builtins.int
+    VERSUS_SUPPORT_FIELD_NUMBER: _builtins.int
+    RATE_FIELD_NUMBER: _builtins.int
+    BASELINE_RATE_FIELD_NUMBER: _builtins.int
+    LIFT_FIELD_NUMBER: _builtins.int
+    LEVERAGE_FIELD_NUMBER: _builtins.int
+    LOG10_P_FIELD_NUMBER: _builtins.int
+    ADJUSTED_LOG10_P_FIELD_NUMBER: _builtins.int
+    LOG10_ALPHA_FIELD_NUMBER: _builtins.int
+    OWED_TO_FIELD_NUMBER: _builtins.int
+    count: _builtins.int
+    """The first group's transactions that meet them all. Never zero."""
+    versus_count: _builtins.int
+    """The second group's. Zero means none."""
+    support: _builtins.float
+    """count, as a share of the first group. Never zero."""
+    versus_support: _builtins.float
+    """versus_count, as a share of the second group. Zero means none."""
+    rate: _builtins.float
+    """The first group's share of all the transactions that meet them. Never zero."""
+    baseline_rate: _builtins.float
+    """The first group's share of N, the two groups together. Never zero."""
+    lift: _builtins.float
+    """rate / baseline_rate. Never zero."""
+    leverage: _builtins.float
+    """(count - expected count) / N. Zero means independence."""
+    log10_p: _builtins.float
+    """log10 of the one-sided Fisher p-value. Zero means p = 1."""
+    adjusted_log10_p: _builtins.float
+    """As in Verdict. Zero means p = 1."""
+    log10_alpha: _builtins.float
+    """log10 of the significance level, corrected for the search. Zero means a level of 1."""
+    @_builtins.property
+    def conditions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Such as `bread`, `region=eu` or `latency_ms>=250`. The reply gives each in parts. Never empty."""
+
+    @_builtins.property
+    def owed_to(self) -> _containers.RepeatedCompositeFieldContainer[Global___Itemset]:
+        """The conditions of the other differences that explain it away. Empty means none."""
+
+    def __init__(
+        self,
+        *,
+        conditions: _abc.Iterable[_builtins.str] | None = ...,
+        count: _builtins.int = ...,
+        versus_count: _builtins.int = ...,
+        support: _builtins.float = ...,
+        versus_support: _builtins.float = ...,
+        rate: _builtins.float = ...,
+        baseline_rate: _builtins.float = ...,
+        lift: _builtins.float = ...,
+        leverage: _builtins.float = ...,
+        log10_p: _builtins.float = ...,
+        adjusted_log10_p: _builtins.float = ...,
+        log10_alpha: _builtins.float = ...,
+        owed_to: _abc.Iterable[Global___Itemset] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjusted_log10_p", b"adjusted_log10_p", "baseline_rate", b"baseline_rate", "conditions", b"conditions", "count", b"count", "leverage", b"leverage", "lift", b"lift", "log10_alpha", b"log10_alpha", "log10_p", b"log10_p", "owed_to", b"owed_to", "rate", b"rate", "support", b"support", "versus_count", b"versus_count", "versus_support", b"versus_support"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Difference: _TypeAlias = Difference  # noqa: Y015
+
+@_typing.final
+class Groups(_message.Message):
+    """What a comparison's differences refer to."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ConditionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Condition: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Condition | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    TRANSACTIONS_FIELD_NUMBER: _builtins.int
+    VERSUS_TRANSACTIONS_FIELD_NUMBER: _builtins.int
+    CONDITIONS_FIELD_NUMBER: _builtins.int
+    transactions: _builtins.int
+    """Transactions in the first group. Zero means none."""
+    versus_transactions: _builtins.int
+    """Transactions in the second. Zero means none."""
+    @_builtins.property
+    def conditions(self) -> _containers.MessageMap[_builtins.str, Global___Condition]:
+        """Each condition of the message's differences in parts, so that it can become a scope. Empty means
+        none.
+        """
+
+    def __init__(
+        self,
+        *,
+        transactions: _builtins.int = ...,
+        versus_transactions: _builtins.int = ...,
+        conditions: _abc.Mapping[_builtins.str, Global___Condition] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "transactions", b"transactions", "versus_transactions", b"versus_transactions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Groups: _TypeAlias = Groups  # noqa: Y015

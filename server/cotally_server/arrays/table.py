@@ -56,8 +56,22 @@ class FrontCoded(NamedTuple):
         return rows
 
 
+class RowLists(NamedTuple):
+    """For each row, some of `itemsets`."""
+
+    indexes: Rows
+    itemsets: Rows
+
+    @property
+    def nbytes(self) -> int:
+        return self.indexes.nbytes + self.itemsets.nbytes
+
+    def take(self, chosen: AnyArray | slice) -> "RowLists":
+        return RowLists(self.indexes.take(chosen), self.itemsets)
+
+
 class Table(dict[str, Any]):
-    """Columns of one length: arrays, `Rows` or `FrontCoded`. The type of each says what it is."""
+    """Columns of one length: arrays, or the classes here. The type of each says what it is."""
 
     @staticmethod
     def concatenate(tables: Sequence["Table"]) -> "Table":
@@ -76,7 +90,7 @@ class Table(dict[str, Any]):
         return sum(column.nbytes for column in self.values())
 
     def take(self, chosen: AnyArray | slice) -> "Table":
-        return Table(
+        return type(self)(
             {
                 name: column[chosen] if isinstance(column, np.ndarray) else column.take(chosen)
                 for name, column in self.items()
@@ -85,6 +99,10 @@ class Table(dict[str, Any]):
 
     def without(self, *names: str) -> "Table":
         return Table({name: column for name, column in self.items() if name not in names})
+
+
+class AttributeColumns(Table):
+    """One column of a table: by name, numbers with NaN for none, or strings with "" for none."""
 
 
 def _join(columns: list[Any]) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import Table
 from cotally_server.arrays.texts import Texts
-from cotally_server.arrays.types import AnyArray, Int64Array, offsets
+from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, Int64Array, offsets
 
 NO_TIME = np.iinfo(np.int64).min  # as on the wire, whose module this layer may not import
 
@@ -28,16 +28,28 @@ class NamedRows(NamedTuple):
         return NamedRows(names, Rows(starts, items + shifts))
 
 
+class TextColumn(NamedTuple):
+    texts: Texts  # which may repeat, or be unused
+    codes: Int32Array  # for each row, an index into `texts`, or -1
+
+    @property
+    def nbytes(self) -> int:
+        return self.texts.nbytes + self.codes.nbytes
+
+
 class Transactions(NamedTuple):
     items: NamedRows
     ids: Sequence[str]  # none at all, or one for each row, which may be empty
     times: Int64Array  # none at all, or one for each row, which may be NO_TIME
+    customers: TextColumn | None
+    attributes: dict[bytes, TextColumn | FloatArray]  # NaN is absent
 
     @property
     def nbytes(self) -> int:
         """Roughly, as Python holds them."""
         names, rows = self.items
-        return names.nbytes + rows.nbytes + self.times.nbytes + 80 * len(self.ids)
+        columns = names, rows, self.times, self.customers, *self.attributes.values()
+        return sum(each.nbytes for each in columns if each is not None) + 80 * len(self.ids)
 
 
 class NamedScope(NamedTuple):

@@ -11,7 +11,14 @@ from cotally._columns.packed import TERMINATOR, pack_integers, pack_texts
 from cotally._columns.pieces import pieces
 from cotally.v1 import columns_pb2, types_pb2
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.table import FrontCoded, Positions, SingleItems, Table
+from cotally_server.arrays.table import (
+    AttributeColumns,
+    FrontCoded,
+    Positions,
+    RowLists,
+    SingleItems,
+    Table,
+)
 from cotally_server.arrays.types import AnyArray, offsets
 from cotally_server.dataset.values import Answer, State
 from cotally_server.limits import BYTES_AROUND_A_NAME, REPLY_BYTES
@@ -38,6 +45,11 @@ def packed(table: Table, names: AnyArray, out: columns_pb2.Table) -> None:
         column = out.columns[field]
         if isinstance(values, Rows | FrontCoded):
             _pack_rows(values, names, column.rows)
+        elif isinstance(values, RowLists):
+            _pack_rows(values.itemsets.take(values.indexes.items), names, column.row_lists.itemsets)
+            pack_integers(values.indexes.sizes, column.row_lists.sizes)
+        elif isinstance(values, AttributeColumns):
+            packed(values, names, column.attributes)
         elif isinstance(values, SingleItems):
             column.texts = _terminated(names[values])
         elif values.dtype.kind == "O":
@@ -57,10 +69,14 @@ def plain(answer: Answer, out: Any) -> None:
     table = answer.table
     if not table.n:
         return
-    columns = {field: _plain_values(values, answer.names) for field, values in table.items()}
+    columns = {
+        field: _plain_values(values, answer.names)
+        for field, values in table.items()
+        if not isinstance(values, AttributeColumns) or values
+    }
     fields = out.add().DESCRIPTOR.fields_by_name
     del out[-1]
-    if "support" in fields:
+    if "support" in fields and "support" not in table:
         columns["support"] = (table["count"] / max(answer.state.transactions, 1)).tolist()
     for values in zip(*columns.values(), strict=True):
         out.add(**dict(zip(columns, values, strict=True)))
@@ -102,6 +118,11 @@ def _row_bytes(table: Table, names: AnyArray) -> AnyArray:
             used, items = _renumber(values.items)
             lengths = np.fromiter(map(len, names[used]), np.int64, len(used))
             total += values.sum(lengths[items]) + BYTES_AROUND_A_NAME * values.sizes
+        elif isinstance(values, RowLists):
+            each = _row_bytes(Table(items=values.itemsets), names)
+            total += values.indexes.sum(each[values.indexes.items])
+        elif isinstance(values, AttributeColumns):
+            total += _row_bytes(values, names) + 4 * sum(map(len, values)) if values else 0
         elif values.dtype.kind == "O":
             total += 4 * np.fromiter(map(len, values), np.int64, len(values))
     return total
@@ -137,6 +158,14 @@ def _plain_values(values: Any, names: AnyArray) -> list[Any]:
     if isinstance(values, Rows):
         spelled = names[values.items].tolist()  # protobuf takes UTF-8 bytes for a string
         return [spelled[start:stop] for start, stop in pairwise(values.starts.tolist())]
+    if isinstance(values, RowLists):
+        itemsets = _plain_values(values.itemsets.take(values.indexes.items), names)
+        bounds = pairwise(values.indexes.starts.tolist())
+        return [[{"items": items} for items in itemsets[start:stop]] for start, stop in bounds]
+    if isinstance(values, AttributeColumns):
+        rows = zip(*(_plain_values(column, names) for column in values.values()), strict=True)
+        pairs = (zip(values, row, strict=True) for row in rows)
+        return [{name: value for name, value in row if value not in (None, "")} for row in pairs]
     if isinstance(values, SingleItems):
         return list(names[values])
     if isinstance(values, Positions):

@@ -1,8 +1,10 @@
 """The handlers. Each translates, calls one thing, and translates back."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from typing import Any, TypeVar
 
+from cotally import __version__
 from cotally.v1 import service_pb2 as pb
 from cotally.v1 import types_pb2 as types
 from cotally_server.arrays.cancel import Cancel
@@ -168,6 +170,19 @@ class Service:
         self, request: pb.ListDatasetsRequest, cancel: Cancel
     ) -> pb.ListDatasetsResponse:
         return pb.ListDatasetsResponse(datasets=map(_summary, self._engine.catalog.all()))
+
+    def DescribeServer(
+        self, request: pb.DescribeServerRequest, cancel: Cancel
+    ) -> pb.DescribeServerResponse:
+        return pb.DescribeServerResponse(version=__version__, limits=asdict(self._limits))
+
+    def ListAttributes(
+        self, request: pb.ListAttributesRequest, cancel: Cancel
+    ) -> pb.ListAttributesResponse:
+        raise InvalidArgumentError("This server can't list attributes yet.")
+
+    def Compare(self, request: pb.CompareRequest, cancel: Cancel) -> Iterator[pb.CompareResponse]:
+        raise InvalidArgumentError("This server can't compare yet.")
 
     def _dataset(self, name: str) -> Dataset:
         return self._engine.catalog.get(decode.dataset_name(name))

@@ -53,7 +53,7 @@ class Insert(Write):
         tally = {"inserted": 0, "replaced": 0, "skipped": 0}
         for get in self.parts():
             self.cancel.check()
-            named, ids, times = get()
+            named, ids, times, *_ = get()
             rows = edit.rows_of(named)
             known = _known_ids(edit, ids)
             if known and self.keep_known_ids:
