@@ -32,10 +32,13 @@ if TYPE_CHECKING:
     from cotally.blocking import Client, Dataset, Watch, connect
     from cotally.launch import LocalServer, local
     from cotally.records import (
+        Attribute,
         Deleted,
         Description,
+        Difference,
         Discovery,
         Expired,
+        Groups,
         Inserted,
         ItemCount,
         Itemset,
@@ -49,6 +52,7 @@ if TYPE_CHECKING:
         WatchedVerdict,
     )
     from cotally.results import Result
+    from cotally.scopes import Range, Scope
     from cotally.watching import Update
 else:
 
@@ -57,7 +61,7 @@ else:
         if name == "aio":
             return import_module("cotally.aio")
         if name in __all__:
-            for module in ("launch", "records", "results", "blocking", "watching"):
+            for module in ("launch", "scopes", "records", "results", "blocking", "watching"):
                 if name in (found := vars(import_module(f"cotally.{module}"))):
                     return globals().setdefault(name, found[name])
         raise AttributeError(f"module 'cotally' has no attribute {name!r}")
@@ -67,6 +71,7 @@ else:
 
 
 __all__ = [
+    "Attribute",
     "Client",
     "CotallyError",
     "Dataset",
@@ -74,8 +79,10 @@ __all__ = [
     "DeadlineExceededError",
     "Deleted",
     "Description",
+    "Difference",
     "Discovery",
     "Expired",
+    "Groups",
     "IdConflictError",
     "Inserted",
     "InternalError",
@@ -89,11 +96,13 @@ __all__ = [
     "MissingPackageError",
     "NoSpaceError",
     "OverloadedError",
+    "Range",
     "ReadError",
     "ReadOnlyError",
     "RequestIdReusedError",
     "Result",
     "Rule",
+    "Scope",
     "ServerStartError",
     "State",
     "Suggestion",

@@ -6,33 +6,38 @@ import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from datetime import timedelta
-from typing import Any, Literal, Self, TypeVar, Unpack, overload
+from typing import Any, Literal, Self, TypeVar, Unpack, cast, overload
 
 import numpy as np
 
 from cotally import reading
-from cotally._columns.itemlists import ItemLists
+from cotally._columns.itemlists import Item, ItemLists, Time
+from cotally._wire import attributes as attribute_columns
 from cotally._wire import batches, replies, uploads, values
 from cotally._wire.endpoint import connector, resolve
 from cotally._wire.server_process import ServerProcess
 from cotally._wire.transport import AsyncioTransport, Transport
-from cotally._wire.values import Item, Row, Rows, Time
+from cotally._wire.values import Row, Rows
 from cotally.errors import IdConflictError, InvalidArgumentError, MissingPackageError
 from cotally.options import (
+    CompareOptions,
     DiscoverOptions,
     ExportOptions,
     MineOptions,
     QueryOptions,
     Request,
     RuleOptions,
+    Scoped,
     SuggestOptions,
     TestOptions,
     checked,
     fill,
 )
 from cotally.records import (
+    Attribute,
     Deleted,
     Description,
+    Difference,
     Discovery,
     Expired,
     Inserted,
@@ -55,13 +60,14 @@ from cotally.watching import Watch
 __all__ = ["Client", "Dataset", "Watch", "connect", "local"]
 
 T = TypeVar("T")
+Interval = timedelta | float | None
 
 
 class Dataset:
     """A named multiset of transactions. The first insert, load or window makes it.
 
-    Every read takes `within` and `without`, and then answers as if the dataset held only the
-    transactions with all of the first items and none of the second.
+    Every read takes the keywords of `Scope`, or one as `scope`, and then answers as if the
+    dataset held only those transactions.
     """
 
     def __init__(self, transport: Transport, name: str) -> None:
@@ -77,21 +83,29 @@ class Dataset:
         rows: Rows,
         ids: Iterable[Item | None] | None = None,
         times: Iterable[Time | None] | None = None,
+        customers: Iterable[Item | None] | None = None,
+        attributes: Iterable[Mapping[str, Any] | None] | None = None,
         *,
         request_id: str | None = None,
         matching: Matching | None = None,
     ) -> Inserted:
         """Adds the rows, all or none. A row with a known id replaces the one that has it.
 
+        A row's customer is whoever made it, and its attributes are a dict of texts and numbers.
         For an hour, a repeat with the same `request_id` gets the first reply and writes nothing.
         `matching` counts only if this call makes the dataset, and is exact by default.
         """
         request = self._write(pb.InsertRequest, request_id, matching=matching)
-        listed_ids = None if ids is None else values.ids(ids)
+        flat = values.transactions(rows)
+        listed_ids = None if ids is None else values.keys(ids, "ids")
         upload = uploads.Upload(
-            uploads.compact_if_large(values.flatten(rows), listed_ids),
+            uploads.compact_if_large(flat, listed_ids)
+            if customers is None and attributes is None
+            else ItemLists.from_names(flat.names, flat.sizes),
             listed_ids,
             None if times is None else values.microseconds(times),
+            None if customers is None else attribute_columns.customers(customers),
+            {} if attributes is None else attribute_columns.columns(attributes, len(flat.sizes)),
         )
         return replies.receipt(Inserted, await uploads.send(self._transport, request, upload, None))
 
@@ -103,7 +117,7 @@ class Dataset:
         replace: bool = False,
         again: bool = False,
         progress: uploads.Progress | None = None,
-        **options: Unpack[reading.ReadKeywords],
+        **options: Unpack[reading.ReadOptions],
     ) -> Loaded:
         """Adds the transactions of a file, a table, a sparse matrix or `Baskets`, all or none.
 
@@ -111,7 +125,7 @@ class Dataset:
         items is an error, unless `replace`. Content that was loaded before is not loaded twice,
         unless `again`. `progress(sent, total)` hears how many transactions have been sent.
         """
-        settings = reading.ReadOptions(**checked(options, reading.ReadKeywords))
+        settings = cast(reading.ReadOptions, checked(options, reading.ReadOptions))
         baskets = await self._transport.offload(lambda: _baskets(source, settings))
         request = self._write(
             pb.InsertRequest,
@@ -137,25 +151,28 @@ class Dataset:
         limit: int | None = 1,
         *,
         ids: Iterable[Item] | None = None,
+        customers: Iterable[Item] | None = None,
         before: Time | None = None,
         request_id: str | None = None,
     ) -> Deleted:
-        """Removes transactions by content, by id, or from before a time.
+        """Removes transactions by content, by id, by customer, or from before a time.
 
         Each listing of a row removes up to `limit` occurrences, and None removes them all.
         """
-        if sum(selector is not None for selector in (rows, ids, before)) != 1:
+        if sum(selector is not None for selector in (rows, ids, customers, before)) != 1:
             raise InvalidArgumentError(
-                "Say what to delete with exactly one of rows, ids and before."
+                "Say what to delete with exactly one of rows, ids, customers and before."
             )
         request = self._write(pb.DeleteRequest, request_id)
         if rows is not None:
             fill(request, limit=limit, all_occurrences=limit is None)
-            request.packed.CopyFrom(uploads.compact_if_large(values.flatten(rows)).pack())
+            request.packed.CopyFrom(uploads.compact_if_large(values.transactions(rows)).pack())
         elif limit not in (1, None):
             raise InvalidArgumentError("limit is for a delete by rows. Leave it out.")
         elif ids is not None:
-            request.ids.extend(values.ids(ids))
+            request.ids.extend(values.keys(ids, "ids"))
+        elif customers is not None:
+            request.customers.extend(values.keys(customers, "customers"))
         else:
             request.before.CopyFrom(values.timestamp(before))
         return replies.receipt(Deleted, await self._transport.call(self._stub.Delete, request))
@@ -176,7 +193,7 @@ class Dataset:
             pb.SetWindowRequest, request_id, max_transactions=max_transactions, matching=matching
         )
         if max_age is not None:
-            request.window.max_age.CopyFrom(values.duration(max_age))
+            request.window.max_age.CopyFrom(values.duration(max_age, "max_age"))
         return replies.receipt(Expired, await self._transport.call(self._stub.SetWindow, request))
 
     async def drop(self, *, request_id: str | None = None) -> State:
@@ -190,17 +207,27 @@ class Dataset:
         reply = await self._transport.call(self._stub.DescribeDataset, request)
         return replies.description(reply.dataset)
 
-    async def items(self, similar_to: Item | None = None, limit: int = 20) -> Result[ItemCount]:
+    async def items(
+        self, similar_to: Item | None = None, limit: int = 20, **scope: Unpack[Scoped]
+    ) -> Result[ItemCount]:
         """The most common items, or those spelled most like `similar_to`."""
         like = None if similar_to is None else values.text(similar_to)
-        request = fill(pb.ListItemsRequest(dataset=self.name), similar_to=like, limit=limit)
+        request = pb.ListItemsRequest(dataset=self.name)
+        fill(request, similar_to=like, limit=limit, **checked(scope, Scoped))
         return replies.item_counts(await self._transport.call(self._stub.ListItems, request))
+
+    async def attributes(self, limit: int = 10, **scope: Unpack[Scoped]) -> list[Attribute]:
+        """Each attribute, in order of name, with its `limit` commonest values or its range."""
+        request = pb.ListAttributesRequest(dataset=self.name)
+        fill(request, limit=limit, **checked(scope, Scoped))
+        reply = await self._transport.call(self._stub.ListAttributes, request)
+        return list(map(replies.attribute, reply.attributes))
 
     async def did_you_mean(self, names: Iterable[Item], limit: int = 3) -> dict[str, list[str]]:
         """The items spelled most like each name, such as a result's `unknown_items`."""
         return {
             name: [row.item for row in await self.items(name, limit)]
-            for name in values.flatten([values.listing(names, "names", '["bread"]')]).names
+            for name in values.flatten([values.listing(names, "names", '["bread"]')], "names").names
         }
 
     @overload
@@ -221,7 +248,7 @@ class Dataset:
         """
         request = pb.QueryBatchRequest(dataset=self.name, counts_only=bool(counts_only))
         fill(request, **checked(options, QueryOptions))
-        return await batches.query(self._transport, request, values.flatten(itemsets))
+        return await batches.query(self._transport, request, values.flatten(itemsets, "itemsets"))
 
     async def mine(self, **options: Unpack[MineOptions]) -> Result[Itemset]:
         """The frequent itemsets. With `limit`, the most frequent, and no threshold is needed."""
@@ -261,17 +288,34 @@ class Dataset:
         by: Literal["leverage", "lift"] = "leverage",
         **options: Unpack[DiscoverOptions],
     ) -> Result[Discovery]:
-        """The k strongest productive itemsets, with no threshold to choose.
+        """The k strongest real itemsets, with no threshold to choose.
 
         `negative` finds the pairs that avoid each other most.
         """
         request = self._search(pb.DiscoverRequest, checked(options, DiscoverOptions))
         return await self._whole(Discovery, self._stub.Discover, fill(request, k=k, by=by))
 
+    async def compare(
+        self,
+        k: int = 20,
+        by: Literal["leverage", "lift"] = "leverage",
+        **options: Unpack[CompareOptions],
+    ) -> Result[Difference]:
+        """The k strongest differences of the scope's transactions from those of `versus`.
+
+        Without `versus`, they are compared with all the others. `negative` swaps the two groups.
+        """
+        request = self._search(pb.CompareRequest, checked(options, CompareOptions))
+        fill(request, k=k, by=by)
+        return await self._whole(Difference, self._stub.Compare, request, zone=request.scope.zone)
+
     async def suggest(
         self, basket: Row, k: int = 10, **options: Unpack[SuggestOptions]
     ) -> Result[Suggestion]:
-        """Up to k items worth adding to the basket, best first."""
+        """The k items most worth adding to the basket, best first.
+
+        `excluding`, `among` and `real_only` choose among the items, and may leave fewer.
+        """
         return await self.suggest_many([basket], k, **options)
 
     async def suggest_many(
@@ -280,27 +324,77 @@ class Dataset:
         """As `suggest`, for each basket. A row's `basket` is the position of the one it is for."""
         request = pb.SuggestRequest(dataset=self.name)
         fill(request, k=k, **checked(options, SuggestOptions))
-        return await batches.suggest(self._transport, request, values.flatten(baskets))
+        return await batches.suggest(self._transport, request, values.flatten(baskets, "baskets"))
 
     @overload
-    def watch(self, **options: Unpack[MineOptions]) -> Watch[Itemset]: ...
+    def watch(
+        self, *, interval: Interval = None, **options: Unpack[MineOptions]
+    ) -> Watch[Itemset]: ...
     @overload
     def watch(
-        self, itemsets: Rows, *, counts_only: Literal[False] = ..., **options: Unpack[TestOptions]
+        self,
+        itemsets: Rows,
+        *,
+        counts_only: Literal[False] = ...,
+        interval: Interval = None,
+        **options: Unpack[TestOptions],
     ) -> Watch[WatchedVerdict]: ...
     @overload
     def watch(
-        self, itemsets: Rows, *, counts_only: bool, **options: Unpack[TestOptions]
+        self,
+        itemsets: Rows,
+        *,
+        counts_only: bool,
+        interval: Interval = None,
+        **options: Unpack[TestOptions],
     ) -> Watch[WatchedItemset | WatchedVerdict]: ...
-    def watch(self, itemsets: Rows | None = None, **options: Any) -> Watch[Itemset]:
-        """Keeps the result of `mine`, or of `query` on `itemsets`, live as writes arrive."""
+    def watch(
+        self, itemsets: Rows | None = None, *, interval: Interval = None, **options: Any
+    ) -> Watch[Itemset]:
+        """Keeps the result of `mine`, or of `query` on `itemsets`, live as writes arrive.
+
+        A scope that counts back from now slides every `interval`: one second by default.
+        """
         if itemsets is None:
             mine = self._search(pb.MineMISRequest, checked(options, MineOptions))
-            return Watch(self._transport, pb.WatchRequest(mine=mine), Itemset)
-        query = pb.QueryBatchRequest(dataset=self.name, packed=values.flatten(itemsets).pack())
+            return self._watch(Itemset, interval, mine=mine)
+        asked = values.flatten(itemsets, "itemsets").pack()
+        query = pb.QueryBatchRequest(dataset=self.name, packed=asked)
         fill(query, counts_only=options.pop("counts_only", None), **checked(options, TestOptions))
         row_type = WatchedItemset if query.counts_only else WatchedVerdict
-        return Watch(self._transport, pb.WatchRequest(query=query), row_type)
+        return self._watch(row_type, interval, query=query)
+
+    def watch_discover(
+        self,
+        k: int = 100,
+        by: Literal["leverage", "lift"] = "leverage",
+        *,
+        interval: Interval = None,
+        **options: Unpack[DiscoverOptions],
+    ) -> Watch[Discovery]:
+        """The self-sufficient rows of `discover` as alerts: each enters once, and stays while it
+        holds. It searches at most once an `interval`: one second by default.
+        """
+        request = self._search(pb.DiscoverRequest, checked(options, DiscoverOptions))
+        return self._watch(Discovery, interval, discover=fill(request, k=k, by=by))
+
+    def watch_compare(
+        self,
+        k: int = 20,
+        by: Literal["leverage", "lift"] = "leverage",
+        *,
+        interval: Interval = None,
+        **options: Unpack[CompareOptions],
+    ) -> Watch[Difference]:
+        """As `watch_discover`, for the rows of `compare` that are not owed to others."""
+        request = self._search(pb.CompareRequest, checked(options, CompareOptions))
+        return self._watch(Difference, interval, compare=fill(request, k=k, by=by))
+
+    def _watch(self, row_type: type[T], interval: Interval, **question: Any) -> Watch[T]:
+        request = pb.WatchRequest(**question)
+        if interval is not None:
+            request.interval.CopyFrom(values.duration(interval, "interval"))
+        return Watch(self._transport, request, row_type)
 
     def _write(self, kind: type[Request], request_id: str | None = None, **fields: Any) -> Request:
         request_id = request_id or secrets.token_hex(16)
@@ -309,9 +403,11 @@ class Dataset:
     def _search(self, kind: type[Request], options: Mapping[str, Any]) -> Request:
         return fill(kind(), dataset=self.name, packed=True, **options)
 
-    async def _whole(self, row_type: type[T], method: Any, request: object) -> Result[T]:
+    async def _whole(
+        self, row_type: type[T], method: Any, request: object, zone: str = ""
+    ) -> Result[T]:
         messages = await self._transport.collect(method, request)
-        return Result.concatenate([replies.result(row_type, message) for message in messages])
+        return Result.concatenate([replies.result(row_type, part, zone=zone) for part in messages])
 
     async def _parts(
         self, row_type: type[T], method: Any, request: object
@@ -323,7 +419,7 @@ class Dataset:
 
 def _baskets(source: object, options: reading.ReadOptions) -> reading.Baskets:
     if isinstance(source, reading.Baskets):
-        if options != reading.ReadOptions():
+        if any(value is not None for value in options.values()):
             raise InvalidArgumentError("Baskets are already read. Give the options to read().")
         return source
     try:

@@ -62,7 +62,7 @@ class Watch(Generic[Row]):
 
     @property
     def current(self) -> Result[Row]:
-        """The whole result at the latest update: in the order asked, or most frequent first."""
+        """The whole result at the latest update: in the order asked, or strongest first."""
         return self._inner.current
 
     def close(self) -> None:
@@ -86,6 +86,16 @@ class Watch(Generic[Row]):
             raise StopIteration from None
 
 
+def _watching(
+    method: Callable[Concatenate[aio.Dataset, P], aio.Watch[T]],
+) -> Callable[Concatenate["Dataset", P], Watch[T]]:
+    @wraps(method)
+    def call(self: "Dataset", /, *args: P.args, **kwargs: P.kwargs) -> Watch[T]:
+        return Watch(method(self._inner, *args, **kwargs))
+
+    return call
+
+
 class Dataset:
     __doc__ = aio.Dataset.__doc__
 
@@ -103,16 +113,20 @@ class Dataset:
     drop = _blocking(aio.Dataset.drop)
     describe = _blocking(aio.Dataset.describe)
     items = _blocking(aio.Dataset.items)
+    attributes = _blocking(aio.Dataset.attributes)
     did_you_mean = _blocking(aio.Dataset.did_you_mean)
     mine = _blocking(aio.Dataset.mine)
     rules = _blocking(aio.Dataset.rules)
     export = _blocking(aio.Dataset.export)
     discover = _blocking(aio.Dataset.discover)
+    compare = _blocking(aio.Dataset.compare)
     suggest = _blocking(aio.Dataset.suggest)
     suggest_many = _blocking(aio.Dataset.suggest_many)
     mine_in_parts = _iterating(aio.Dataset.mine_in_parts)
     rules_in_parts = _iterating(aio.Dataset.rules_in_parts)
     export_in_parts = _iterating(aio.Dataset.export_in_parts)
+    watch_discover = _watching(aio.Dataset.watch_discover)
+    watch_compare = _watching(aio.Dataset.watch_compare)
 
     # A ParamSpec can't carry overloads, so these two state theirs again.
 
@@ -129,14 +143,26 @@ class Dataset:
         return _run(self._inner.query(*args, **options))
 
     @overload
-    def watch(self, **options: Unpack[MineOptions]) -> Watch[Itemset]: ...
+    def watch(
+        self, *, interval: aio.Interval = None, **options: Unpack[MineOptions]
+    ) -> Watch[Itemset]: ...
     @overload
     def watch(
-        self, itemsets: Rows, *, counts_only: Literal[False] = ..., **options: Unpack[TestOptions]
+        self,
+        itemsets: Rows,
+        *,
+        counts_only: Literal[False] = ...,
+        interval: aio.Interval = None,
+        **options: Unpack[TestOptions],
     ) -> Watch[WatchedVerdict]: ...
     @overload
     def watch(
-        self, itemsets: Rows, *, counts_only: bool, **options: Unpack[TestOptions]
+        self,
+        itemsets: Rows,
+        *,
+        counts_only: bool,
+        interval: aio.Interval = None,
+        **options: Unpack[TestOptions],
     ) -> Watch[WatchedItemset | WatchedVerdict]: ...
     @wraps(aio.Dataset.watch)
     def watch(self, *args: Any, **options: Any) -> Any:

@@ -12,9 +12,10 @@ from typing import Any, Literal, TypedDict, TypeVar
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
 
-from cotally._wire import values
-from cotally._wire.values import Item
+from cotally._columns.itemlists import Item
+from cotally._wire import conditions, values
 from cotally.errors import InvalidArgumentError
+from cotally.scopes import Scope
 
 Request = TypeVar("Request", bound=Message)
 
@@ -23,12 +24,16 @@ Kind = Literal["all", "closed", "maximal", "generators"]
 Measure = Literal["leverage", "lift", "confidence", "conviction", "count", "log10_p"]
 
 
-class Scope(TypedDict, total=False):
-    within: Iterable[Item] | None
-    without: Iterable[Item] | None
+class Scoped(Scope, total=False):
+    scope: Scope | None  # a transaction must meet it, and the other keywords too
 
 
-class Test(TypedDict, total=False):
+class Adjustment(TypedDict, total=False):
+    adjust: bool | None
+    adjust_for: Iterable[str] | None
+
+
+class Test(Adjustment, total=False):
     alpha: float | None
     correction: Correction | None
     family_size: int | None
@@ -57,6 +62,7 @@ class RuleFilter(TypedDict, total=False):
     min_conviction: float | None
     max_log10_p: float | None
     significant_only: bool | None
+    real_only: bool | None
     antecedent_containing: Iterable[Item] | None
     antecedent_excluding: Iterable[Item] | None
     consequent_containing: Iterable[Item] | None
@@ -65,7 +71,7 @@ class RuleFilter(TypedDict, total=False):
     keep_redundant: bool | None
 
 
-class TestOptions(Test, Scope, total=False):
+class TestOptions(Test, Scoped, total=False):
     negative: bool | None
 
 
@@ -73,40 +79,55 @@ class QueryOptions(TestOptions, total=False):
     subsets: bool | None
 
 
-class MineOptions(Thresholds, Constraints, Scope, total=False):
+class MineOptions(Thresholds, Constraints, Scoped, total=False):
     kind: Kind | None
     limit: int | None
 
 
-class RuleOptions(Thresholds, Constraints, RuleFilter, Test, Scope, total=False):
+class RuleOptions(Thresholds, Constraints, RuleFilter, Test, Scoped, total=False):
     limit: int | None
     by: Measure | None
 
 
-class DiscoverOptions(Constraints, Scope, total=False):
+class DiscoverOptions(Constraints, Adjustment, Scoped, total=False):
     alpha: float | None
     negative: bool | None
 
 
-class SuggestOptions(Scope, total=False):
+class CompareOptions(Adjustment, Scoped, total=False):
+    versus: Scope | None
+    alpha: float | None
+    max_size: int | None
+    negative: bool | None
+    attributes: Iterable[str] | None
+    excluding: Iterable[Item] | None
+
+
+class SuggestOptions(Adjustment, Scoped, total=False):
     alpha: float | None
     min_confidence: float | None
     max_because: int | None
+    excluding: Iterable[Item] | None
+    among: Iterable[Item] | None
+    real_only: bool | None
 
 
-class ExportOptions(Scope, total=False):
+class ExportOptions(Scoped, total=False):
     containing: Iterable[Item] | None
+    limit: int | None
 
 
 # On the wire a zero in these means "the default", which is not what a caller who writes 0 means.
 _AT_LEAST_ONE = {"family_size", "limit", "max_because", "max_consequent_size", "max_transactions"}
+# And in these, so does an empty list.
+_NOT_EMPTY = {"among", "attributes"}
 
 
-def checked(options: Mapping[str, Any], allowed: Any) -> Mapping[str, Any]:
+def checked(options: Mapping[str, Any], allowed: Any, what: str = "This call") -> Mapping[str, Any]:
     """Python doesn't hold `**options` to their TypedDict, so a typo would go unseen."""
     for name in options.keys() - allowed.__optional_keys__:
         known = ", ".join(sorted(allowed.__optional_keys__))
-        raise InvalidArgumentError(f"This call has no option {name!r}. It takes: {known}.")
+        raise InvalidArgumentError(f"{what} has no option {name!r}. It takes: {known}.")
     return options
 
 
@@ -114,6 +135,9 @@ def fill(request: Request, **options: Any) -> Request:
     """Sets the field that each option names, in the request or in one of its groups of settings."""
     for name, value in options.items():
         if value is None:
+            continue
+        if name in Scoped.__optional_keys__ or name == "versus":
+            _narrow(request, name, value)
             continue
         group, field = _fields(request.DESCRIPTOR)[name]
         try:
@@ -125,6 +149,19 @@ def fill(request: Request, **options: Any) -> Request:
                 f"{name} must be {_expected(field)}, but it is {reprlib.repr(value)}."
             ) from None
     return request
+
+
+def _narrow(request: Any, name: str, value: Any) -> None:
+    if name in Scope.__optional_keys__:
+        name, value = "scope", {name: value}
+    elif not isinstance(value, Mapping):
+        raise InvalidArgumentError(
+            f'{name} must be a Scope, such as cotally.Scope(where={{"country": "FR"}}), but got '
+            f"{reprlib.repr(value)}."
+        )
+    for keyword, setting in checked(value, Scope, "A Scope").items():
+        if setting is not None:
+            conditions.add(getattr(request, name), keyword, setting)
 
 
 @cache
@@ -140,10 +177,15 @@ def _set(message: Message, field: FieldDescriptor, value: Any) -> None:
     name = field.name
     if field.enum_type:
         setattr(message, name, list(_choices(field)).index(value) + 1)
+    elif field.message_type and not field.is_repeated:
+        getattr(message, name).SetInParent()
+        getattr(message, name).items.extend(values.texts(value, name))
     elif field.message_type:
         getattr(message, name).update({values.text(item): v for item, v in dict(value).items()})
     elif field.is_repeated:
-        getattr(message, name).extend(map(values.text, values.listing(value, name, '["bread"]')))
+        getattr(message, name).extend(values.texts(value, name))
+        if name in _NOT_EMPTY and not getattr(message, name):
+            raise InvalidArgumentError(f"{name} is empty. List one, or give None to allow any.")
     elif name in _AT_LEAST_ONE and value == 0:
         raise ValueError
     else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
 
 import numpy as np
@@ -20,8 +21,10 @@ from cotally._columns.blocks import (
     python_values,
     take,
 )
+from cotally._columns.nested import is_present
 from cotally.errors import InvalidArgumentError
-from cotally.records import Verdict
+from cotally.records import Difference, Groups, Verdict
+from cotally.scopes import Range, Scope
 
 if TYPE_CHECKING:
     import pandas
@@ -52,6 +55,8 @@ class Result(Sequence[Row]):
     """Names in the request that the dataset doesn't hold: at most 100 from each call."""
     subsets: Result[Verdict] | None = None
     """For `query(subsets=True)`, the productive, non-redundant subsets of what was asked."""
+    groups: Groups | None = None
+    """For `compare`, the sizes of its two groups."""
     _page: tuple[int, Sequence[Row]] = field(default=(-1, ()), init=False)
 
     @classmethod
@@ -61,8 +66,13 @@ class Result(Sequence[Row]):
         if len(parts) == 1:
             return last
         agree = all((part.uid, part.revision) == (last.uid, last.revision) for part in parts)
+        groups = last.groups
+        if groups is not None:
+            known = (part.groups.conditions.items() for part in parts if part.groups)
+            groups = replace(groups, conditions=dict(chain.from_iterable(known)))
         return replace(
             last,
+            groups=groups,
             _blocks=[block for part in parts for block in part._blocks],
             revision=last.revision if agree else None,
             unknown_items=tuple(dict.fromkeys(name for p in parts for name in p.unknown_items)),
@@ -95,10 +105,22 @@ class Result(Sequence[Row]):
     def sorted(self, by: str, *, descending: bool = False) -> Result[Row]:
         """The rows in order of one field. Ties keep their order, and absent values come last."""
         column = self.column(by)
-        present = np.not_equal(column, np.array(None)) & (column == column)
+        present = is_present(column)
         ranks = np.full(len(self), len(self))
         ranks[present] = np.unique(column[present], return_inverse=True)[1] * (-1) ** descending
         return self.take(ranks.argsort(kind="stable"))
+
+    def scope(self: Result[Difference], row: Difference) -> Scope:
+        """The transactions that meet a difference's conditions, for the `scope` of any read."""
+        if self.groups is None or not self.groups.conditions.keys() >= set(row.conditions):
+            raise InvalidArgumentError("scope takes a row of the comparison that it is called on.")
+        whole, items, where = Scope(), list[Any](), dict[str, Any]()
+        for part in map(self.groups.conditions.__getitem__, row.conditions):
+            whole |= part
+            items += part.get("within") or ()
+            for name, value in (part.get("where") or {}).items():
+                where[name] = value & where.get(name, value) if isinstance(value, Range) else value
+        return whole | Scope(within=items, where=where)
 
     def __len__(self) -> int:
         return self._length

@@ -1,22 +1,28 @@
 """A result that stays live: its updates, the whole that they add up to, and reconnection."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import count
+from functools import partial
+from itertools import chain, count
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cotally._columns.blocks import Block, python_values
 from cotally._columns.itemlists import ItemLists
 from cotally._wire import replies
 from cotally._wire.transport import Transport
 from cotally.errors import CotallyError, UnavailableError
-from cotally.records import Itemset, State
+from cotally.records import Groups, State
 from cotally.results import Result
 from cotally.v1 import service_pb2 as pb
 from cotally.v1.columns_pb2 import Table
+from cotally.v1.types_pb2 import MEASURE_LIFT
 
-Row = TypeVar("Row", bound=Itemset, covariant=True)
+Row = TypeVar("Row", covariant=True)
+Ranks = Callable[[Result[Any]], NDArray[Any]]
+"""A number for each row, by which the lowest comes first."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +36,15 @@ class Update(State, Generic[Row]):
     """With another count or verdict. A frequent itemset is not here just because N moved."""
     truncated: bool
     unknown_items: tuple[str, ...]
+    groups: Groups | None = None
+    """For a comparison, the sizes of its two groups."""
 
 
 class Tally(Generic[Row]):
     """The sum of a stream's updates. They are added up only when it is read, or they pile up."""
 
-    def __init__(self, first: Update[Row]) -> None:
-        self.latest = first
+    def __init__(self, first: Update[Row], ranks: Ranks) -> None:
+        self.latest, self._ranks = first, ranks
         self._rows = first.entered
         self._keys: list[Any] | None = None
         self._pending: list[Update[Row]] = []
@@ -68,8 +76,9 @@ class Tally(Generic[Row]):
 
         rows = Result.concatenate([parts[0], *filter(None, parts[1:])])
         order: list[Any] = keys
-        if "index" not in rows.fields:  # as `mine` with a limit orders them
-            order = list(zip((-rows.column("count")).tolist(), map(len, keys), keys, strict=True))
+        if "index" not in rows.fields:  # ties are broken as a search with a limit does
+            ranks, counts = self._ranks(rows).tolist(), (-rows.column("count")).tolist()
+            order = list(zip(ranks, counts, map(len, keys), keys, strict=True))
         positions = sorted(kept.tolist(), key=order.__getitem__)
         self._rows = _restated(rows.take(positions), self.latest)
         self._keys = list(map(keys.__getitem__, positions))
@@ -89,12 +98,23 @@ class Tally(Generic[Row]):
         )
 
 
-def _keys(rows: Result[Itemset]) -> list[Any]:
-    """A listed itemset is known by its position, and a mined one by its items."""
-    return python_values(rows.columns["index" if "index" in rows.fields else "items"])
+def _ranks(request: pb.WatchRequest) -> Ranks:
+    measure, sign = "count", -1
+    if request.HasField("compare"):
+        measure = "lift" if request.compare.by == MEASURE_LIFT else "leverage"
+    elif request.HasField("discover"):
+        measure = "adjusted_lift" if request.discover.by == MEASURE_LIFT else "adjusted_leverage"
+        sign = 1 if request.discover.negative else -1
+    return lambda rows: sign * rows.column(measure)
 
 
-def _values(rows: Result[Itemset]) -> dict[Any, object]:
+def _keys(rows: Result[Any]) -> list[Any]:
+    """A listed itemset is known by its position, and a row that was found by what it names."""
+    key = next(field for field in ("index", "items", "conditions") if field in rows.fields)
+    return python_values(rows.columns[key])
+
+
+def _values(rows: Result[Any]) -> dict[Any, object]:
     """What a row must differ in to have changed, by its key."""
     columns = (python_values(c) for name, c in rows.columns.items() if name != "support")
     return dict(zip(_keys(rows), zip(*columns, strict=True), strict=True))
@@ -102,6 +122,10 @@ def _values(rows: Result[Itemset]) -> dict[Any, object]:
 
 def _restated(rows: Result[Row], update: Update[Row]) -> Result[Row]:
     """The same counts at the update's revision, where N may be another."""
+    if rows.groups and (groups := update.entered.groups):
+        named = {text: rows.groups.conditions[text] for text in chain.from_iterable(_keys(rows))}
+        groups = replace(groups, conditions=named)
+        return replace(update.entered, _blocks=[Block(rows.columns)], groups=groups)
     support = rows.column("count") / max(update.transactions, 1)
     return replace(update.entered, _blocks=[Block({**rows.columns, "support": support})])
 
@@ -119,7 +143,7 @@ class Watch(Generic[Row]):
 
     @property
     def current(self) -> Result[Row]:
-        """The whole result at the latest update: in the order asked, or most frequent first."""
+        """The whole result at the latest update: in the order asked, or strongest first."""
         if self._tally is None:
             raise CotallyError("The watch has not begun. Read `current` inside its `with` block.")
         return self._tally.total()
@@ -170,11 +194,13 @@ class Watch(Generic[Row]):
         if held is not None and not is_new:
             held.add(update)
             return update
-        self._tally = Tally(update)
+        self._tally = Tally(update, _ranks(self._request))
         if held is None:
             return update
+        # A scope that slides with the clock can change the result at the same revision.
+        changes = held.difference(update)
         moved = (update.uid, update.revision) != (held.latest.uid, held.latest.revision)
-        return held.difference(update) if moved else None
+        return changes if moved or changes.entered or changes.left or changes.changed else None
 
     async def _receive(self, call: Any) -> Update[Row]:
         messages: list[pb.WatchResponse] = []
@@ -183,11 +209,13 @@ class Watch(Generic[Row]):
                 raise UnavailableError("The server ended the watch.")
             messages.append(message)
         last = messages[-1]
-        nothing = replies.result(self._row_type, last, table=Table(), asked=self._asked)
+        decode = partial(
+            replies.result, self._row_type, asked=self._asked, zone=self._request.compare.scope.zone
+        )
+        nothing = decode(last, table=Table())
 
         def rows(change: pb.Change.ValueType) -> Result[Row]:
-            chosen = (message for message in messages if message.change == change)
-            parts = [replies.result(self._row_type, part, asked=self._asked) for part in chosen]
+            parts = [decode(message) for message in messages if message.change == change]
             return replace(Result.concatenate(parts or [nothing]), unknown_items=unknown)
 
         unknown = nothing.unknown_items
@@ -198,6 +226,7 @@ class Watch(Generic[Row]):
             left=rows(pb.CHANGE_LEFT),
             changed=rows(pb.CHANGE_CHANGED),
             unknown_items=unknown,
+            groups=nothing.groups,
         )
 
     def _hang_up(self) -> None:

@@ -159,7 +159,7 @@ def test_watched_itemsets_follow_a_fresh_query(stocked, counts_only):
             revision = stocked.insert(rows).revision
             next(update for update in live if update.revision == revision)
             fresh = stocked.query(itemsets, counts_only=counts_only).to_pandas()
-            pd.testing.assert_frame_equal(live.current.to_pandas().drop(columns="index"), fresh)
+            pd.testing.assert_frame_equal(live.current.to_pandas()[list(fresh)], fresh)
 
 
 def test_a_watch_outlives_a_restart(tmp_path):

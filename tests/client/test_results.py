@@ -14,9 +14,8 @@ from cotally import (
     Suggestion,
     Transaction,
     Verdict,
-    replies,
-    values,
 )
+from cotally._wire import replies, values
 from cotally.v1 import service_pb2 as pb
 from tests.client.tables import table
 

@@ -87,14 +87,16 @@ def test_other_values_are_not_times(time):
         (pb.DiscoverRequest, options.DiscoverOptions, {"k", "by"}),
         (pb.SuggestRequest, options.SuggestOptions, {"baskets", "k"}),
         (pb.ExportRequest, options.ExportOptions, set()),
+        (pb.CompareRequest, options.CompareOptions, {"k", "by"}),
     ],
 )
 def test_every_field_of_the_schema_is_an_option(message, allowed, named_apart):
     fields = set()
     for field in message.DESCRIPTOR.fields:
         if field.name not in {"dataset", "packed", *named_apart}:
-            fields |= set(field.message_type.fields_by_name if field.message_type else [field.name])
-    assert fields == allowed.__optional_keys__
+            is_group = field.message_type and field.name not in {"versus", "among"}
+            fields |= set(field.message_type.fields_by_name if is_group else [field.name])
+    assert fields - {"since_ago", "until_ago"} == allowed.__optional_keys__ - {"scope"}
 
 
 def test_options_fill_their_fields():

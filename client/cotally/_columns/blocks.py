@@ -3,43 +3,60 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache, cached_property
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_args, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cotally._columns.itemlists import Integers, ItemLists, Items, Split, Splits
+from cotally._columns.nested import (
+    AttributeTable,
+    AttributeValues,
+    ItemsetLists,
+    Itemsets,
+    optional_texts,
+)
 from cotally._columns.packed import unpack_integers, unpack_texts
 from cotally.v1 import columns_pb2 as pb
 
-Column = NDArray[Any] | ItemLists | Splits
+Column = NDArray[Any] | ItemLists | Splits | ItemsetLists | AttributeTable
 Columns = Mapping[str, Column]
 
+Explanation = Literal["basket_size", "attributes", "customers", "shorter_rule"]
 
-def _integers(column: pb.Column) -> NDArray[np.int64]:
-    return unpack_integers(column.integers).astype(np.int64)
-
-
-def _doubles(column: pb.Column) -> NDArray[np.float64]:
-    return np.frombuffer(column.doubles, "<f8")
+_EXPLANATIONS = np.array([None, *get_args(Explanation)], object)  # by their numbers in the schema
 
 
-def _texts(column: pb.Column) -> NDArray[np.object_]:
-    return np.array(unpack_texts(column.texts), object)
+def _or_else(values: NDArray[Any], rows: int, default: object) -> NDArray[Any]:
+    return values if len(values) else np.full(rows, default, values.dtype)
 
 
-# By the type of the row's field. A table with no rows has no columns, and each of these then
-# gives an empty column of the right type.
-_DECODERS: dict[object, Callable[[pb.Column], Any]] = {
+def _integers(column: pb.Column, rows: int) -> NDArray[np.int64]:
+    return _or_else(unpack_integers(column.integers).astype(np.int64), rows, 0)
+
+
+def _doubles(column: pb.Column, rows: int) -> NDArray[np.float64]:
+    return _or_else(np.frombuffer(column.doubles, "<f8"), rows, np.nan)
+
+
+def _items(column: pb.Column, rows: int) -> ItemLists:
+    return ItemLists.unpack(column.rows) if column.rows.sizes.data else ItemLists.empty(rows)
+
+
+# By the type of the row's field. A column that is left out is absent, false or empty in every row.
+_DECODERS: dict[object, Callable[[pb.Column, int], Any]] = {
     int: _integers,
     float: _doubles,
     float | None: _doubles,
-    bool: lambda column: np.frombuffer(column.flags, np.bool_),
-    str: _texts,
-    str | None: lambda column: np.where((texts := _texts(column)) == "", np.array(None), texts),
-    datetime: lambda column: np.frombuffer(column.times, "<M8[us]"),
-    Items: lambda column: ItemLists.unpack(column.rows),
-    Split | None: lambda column: unpack_integers(column.integers).astype(np.uint64),
+    bool: lambda column, rows: _or_else(np.frombuffer(column.flags, np.bool_), rows, False),
+    str: lambda column, rows: np.array(unpack_texts(column.texts), object),
+    str | None: lambda column, rows: _or_else(optional_texts(column.texts), rows, None),
+    datetime: lambda column, rows: np.frombuffer(column.times, "<M8[us]"),
+    Items: _items,
+    Split | None: lambda column, rows: _integers(column, rows).view(np.uint64),
+    Explanation | None: lambda column, rows: _EXPLANATIONS.take(_integers(column, rows)),
+    Itemsets: lambda column, rows: ItemsetLists.unpack(column.row_lists, rows),
+    AttributeValues: lambda column, rows: AttributeTable.unpack(column.attributes, rows),
 }
 
 
@@ -91,9 +108,9 @@ class PackedBlock(Block):
         return column
 
     def _decode(self, name: str) -> Any:
-        if name == "support":
+        if name == "support" and name not in self._table.columns:
             return self._decode("count") / max(self._transactions, 1)
-        values = _DECODERS[field_types(self._row_type)[name]](self._packed(name))
+        values = _DECODERS[field_types(self._row_type)[name]](self._packed(name), self.size)
         return values + self._first_basket if name == "basket" else values
 
     @cached_property

@@ -9,6 +9,7 @@ import numpy as np
 
 from cotally._columns.blocks import Column, Columns, as_array
 from cotally._columns.itemlists import ItemLists, Splits
+from cotally._columns.nested import AttributeTable, ItemsetLists
 from cotally.errors import MissingPackageError
 
 if TYPE_CHECKING:
@@ -52,6 +53,15 @@ def to_arrow(columns: Columns) -> pyarrow.Table:
             return pa.StructArray.from_arrays(
                 parts, ["left", "right"], mask=pa.array(column.absent)
             )
+        if isinstance(column, AttributeTable):
+            if not column.columns:
+                return pa.nulls(len(column))  # Parquet can't hold a struct with no fields
+            return pa.StructArray.from_arrays(
+                list(map(convert, column.columns.values())), list(column.columns)
+            )
+        if isinstance(column, ItemsetLists):
+            offsets = np.append(0, column.sizes.cumsum())
+            return pa.LargeListArray.from_arrays(offsets, convert(column.itemsets))
         if isinstance(column, ItemLists):
             items = convert(column.names).take(column.items)
             return pa.LargeListArray.from_arrays(np.append(0, column.ends), items)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime
 from functools import cached_property
 from itertools import chain, count
 from typing import Any, Self
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from cotally._columns.packed import pack_integers, pack_texts, unpack_integers, unpack_texts
 from cotally.v1.columns_pb2 import PackedRows
 
+Item = str | int | np.integer[Any]
+Time = datetime | date | np.datetime64
 Items = tuple[str, ...]
 Split = tuple[Items, Items]
 Integers = NDArray[np.integer[Any]]
@@ -31,6 +34,10 @@ class ItemLists:
     def from_names(cls, names: Sequence[str], sizes: Sequence[int] | Integers) -> Self:
         """From every row's names, one row after another."""
         return cls(*_intern(names), np.asarray(sizes, np.int64))
+
+    @classmethod
+    def empty(cls, rows: int) -> Self:
+        return cls(np.empty(0, object), np.empty(0, np.int32), np.zeros(rows, np.int64))
 
     @classmethod
     def unpack(cls, message: PackedRows) -> Self:

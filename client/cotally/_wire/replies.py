@@ -7,7 +7,8 @@ import numpy as np
 
 from cotally._columns.blocks import Block, PackedBlock, field_types
 from cotally._columns.itemlists import ItemLists
-from cotally.records import Description, ItemCount, State
+from cotally._wire import conditions, values
+from cotally.records import Attribute, Description, Difference, Groups, ItemCount, State
 from cotally.results import Result
 from cotally.v1 import columns_pb2, service_pb2, types_pb2
 
@@ -31,6 +32,7 @@ def result(
     table: columns_pb2.Table | None = None,
     asked: columns_pb2.PackedRows | ItemLists | None = None,
     first_basket: int = 0,
+    zone: str = "",
 ) -> Result[Row]:
     state = reply.state
     block = PackedBlock(row_type, table or reply.packed, state.transactions, asked, first_basket)
@@ -42,6 +44,29 @@ def result(
         state.transactions,
         truncated=getattr(reply, "truncated", False),
         unknown_items=tuple(reply.unknown_items),
+        groups=_groups(reply, zone) if row_type is Difference else None,
+    )
+
+
+def _groups(reply: Any, zone: str) -> Groups:
+    """An hour of the day stands for the same transactions only in the comparison's zone."""
+    groups: types_pb2.Groups = reply.groups
+    scopes = {text: conditions.as_scope(parts) for text, parts in groups.conditions.items()}
+    if zone:
+        scopes = {text: scope | {"zone": zone} for text, scope in scopes.items()}
+    return Groups(groups.transactions, groups.versus_transactions, scopes)
+
+
+def attribute(message: types_pb2.Attribute) -> Attribute:
+    kind: Any = types_pb2.AttributeKind.Name(message.kind).rpartition("_")[2].lower()
+    return Attribute(
+        message.name,
+        kind,
+        message.count,
+        message.distinct_values,
+        {value.items[0]: value.count for value in message.values},
+        values.optional(message, "least"),
+        values.optional(message, "greatest"),
     )
 
 

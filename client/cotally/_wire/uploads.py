@@ -1,9 +1,10 @@
 """An insert of any size as one write: a large one is staged in parts, then committed."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 from cotally._columns.itemlists import ItemLists
 from cotally._columns.packed import pack_texts
 from cotally._columns.pieces import pieces
+from cotally._wire.attributes import AttributeColumn
 from cotally._wire.transport import Transport
-from cotally._wire.values import FlatRows
-from cotally.errors import InvalidArgumentError, LoadIncompleteError
+from cotally._wire.values import FlatRows, require_one_each
+from cotally.errors import LoadIncompleteError
 from cotally.v1 import service_pb2 as pb
 from cotally.v1.columns_pb2 import PackedTransactions
 
@@ -36,45 +38,72 @@ class Upload:
     rows: FlatRows | ItemLists  # flat ones fit one part
     ids: list[str] | None
     times: NDArray[np.int64] | None
+    customers: ItemLists | None = None
+    attributes: Mapping[str, AttributeColumn] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name, column in (("ids", self.ids), ("times", self.times)):
-            if column is not None and len(column) != (n := len(self.rows.sizes)):
-                raise InvalidArgumentError(
-                    f"There are {n} rows but {len(column)} {name}. Give one for each row, with "
-                    "None where a row has none."
-                )
+        for name in ("ids", "times", "customers"):
+            if (column := getattr(self, name)) is not None:
+                require_one_each(len(self.rows.sizes), len(column), name)
+
+    def _columns(self) -> list[AttributeColumn]:
+        assert isinstance(self.rows, ItemLists)
+        customers = [] if self.customers is None else [self.customers]
+        return [self.rows, *customers, *self.attributes.values()]
 
     def parts(self) -> list[slice]:
         """Cuts the rows into parts, by a generous guess at their size on the wire."""
         rows = self.rows
         if isinstance(rows, FlatRows):
             return [slice(len(rows.sizes))]
-        name_bytes = np.fromiter(map(len, map(str.encode, rows.names)), np.int64, len(rows.names))
-        # A part spells a name once. So a long name is charged in full to each occurrence, in case
-        # it is rare, unless all the names together are small enough to go with every part.
-        costs = 4 * rows.sizes + 12
-        if name_bytes.sum() > PART_BYTES // 2:
-            spelled = np.append(0, (name_bytes + 1)[rows.items].cumsum())
-            costs += spelled[rows.ends] - spelled[rows.starts]
+        columns = self._columns()
+        costs = np.full(len(rows), 4 + 8 * len(columns))
+        for column in columns:
+            if isinstance(column, ItemLists):
+                costs += _text_costs(column, PART_BYTES // 2 // len(columns))
         if self.ids is not None:
             costs += np.fromiter(map(len, self.ids), np.int64, len(self.ids))
         return pieces(np.append(0, costs.cumsum()), PART_BYTES)
 
     def pack(self, part: slice) -> PackedTransactions:
-        return PackedTransactions(
+        packed = PackedTransactions(
             rows=(self.rows if isinstance(self.rows, FlatRows) else self.rows[part]).pack(),
             ids=b"" if self.ids is None else pack_texts(self.ids[part]),
             times=b"" if self.times is None else self.times[part].astype("<i8").tobytes(),
         )
+        if self.customers is not None:
+            packed.customers.CopyFrom(self.customers[part].pack())
+        for name, column in self.attributes.items():
+            if isinstance(column, ItemLists):
+                packed.attributes.columns[name].rows.CopyFrom(column[part].pack())
+            else:
+                packed.attributes.columns[name].doubles = column[part].astype("<f8").tobytes()
+        return packed
 
     def digest(self, salt: str) -> str:
-        assert isinstance(self.rows, ItemLists)
-        texts = pack_texts([salt, *self.rows.names, "", *(self.ids or ())])
-        hashed = hashlib.sha256(texts)
-        for array in (self.rows.items, self.rows.sizes, self.times):
+        hashed = hashlib.sha256(pack_texts([salt, *self.attributes, "", *(self.ids or ())]))
+        arrays: list[NDArray[Any] | None] = [self.times]
+        for column in self._columns():
+            if isinstance(column, ItemLists):
+                hashed.update(pack_texts([*column.names, ""]))
+                arrays += [column.items, column.sizes]
+            else:
+                arrays.append(column)
+        for array in arrays:
             hashed.update(b"" if array is None else np.ascontiguousarray(array).data)
         return hashed.hexdigest()
+
+
+def _text_costs(rows: ItemLists, spare_bytes: int) -> NDArray[np.int64]:
+    """A part spells a name once. So a long name is charged in full to each occurrence, in case it
+    is rare, unless all the names together are small enough to go with every part.
+    """
+    name_bytes = np.fromiter(map(len, map(str.encode, rows.names)), np.int64, len(rows.names))
+    costs = 4 * rows.sizes
+    if name_bytes.sum() > spare_bytes:
+        spelled = np.append(0, (name_bytes + 1)[rows.items].cumsum())
+        costs += spelled[rows.ends] - spelled[rows.starts]
+    return costs
 
 
 async def send(

@@ -60,23 +60,43 @@ def joined(texts: pa.Array, separator: str) -> bytes:
 def json_objects(table: pa.Table) -> pa.Array:
     pieces: list[pa.Array] = []
     for name, column in _columns(table).items():
-        pieces += [f'{", " if pieces else "{"}"{name}": ', _json_values(column).fill_null("null")]
+        pieces += [f'{", " if pieces else "{"}"{name}": ', json_values(name, column)]
     return _concat(*pieces, "}")
 
 
-def _json_values(column: pa.Array) -> pa.Array:
-    def string(text: str) -> str:
-        return printable(_JSON.encode(text)[1:-1])
+def json_values(name: str, column: pa.Array) -> pa.Array:
+    values = _json_attributes(column) if name == "attributes" else _json_values(column)
+    return values.fill_null("null")
 
+
+def _json_attributes(column: pa.Array) -> pa.Array:
+    """An object a row, with only the attributes that the row has."""
+    members = pa.repeat(_text(""), len(column))
+    if pa.types.is_struct(column.type):
+        each = [
+            _concat(f', "{_json_string(field.name)}": ', _json_values(values)).fill_null("")
+            for field, values in zip(column.type, column.flatten(), strict=True)
+        ]
+        members = pc.utf8_slice_codeunits(_concat(*each), len(", "))
+    return _concat("{", members, "}")
+
+
+def _json_string(text: str) -> str:
+    return printable(_JSON.encode(text)[1:-1])
+
+
+def _json_values(column: pa.Array) -> pa.Array:
     if pa.types.is_struct(column.type):
         left, right = map(_json_values, column.flatten())
         return _concat("[", left, ", ", right, "]")
+    if _is_nested(column):
+        return _concat("[", _join(column, _json_values(column.values), ", "), "]")
     if pa.types.is_large_list(column.type):
-        return _concat("[", _lists(column, string, ", ", '"'), "]")
+        return _concat("[", _lists(column, _json_string, ", ", '"'), "]")
     if pa.types.is_timestamp(column.type):
         return _concat('"', _times(column), '"')
     if _is_text(column):
-        return _spelled(column, string, '"')
+        return _spelled(column, _json_string, '"')
     texts = column.cast(pa.large_string())
     if pa.types.is_floating(column.type):
         # A reader that infers types would take a column that starts with 0 and 1 for integers.
@@ -96,6 +116,8 @@ def _csv_cells(column: pa.Array) -> pa.Array:
     if pa.types.is_struct(column.type):
         left, right = (_lists(side, item, ", ") for side in column.flatten())
         texts = _concat(left, " | ", right)
+    elif _is_nested(column):
+        texts = _join(column, _lists(column.values, item, ", "), " | ")
     elif pa.types.is_large_list(column.type):
         texts = _lists(column, item, ", ")  # without the space, items 1 and 234 would be a number
     elif _is_text(column):
@@ -138,6 +160,10 @@ def _is_text(column: pa.Array) -> bool:
     return column.type in (pa.string(), pa.large_string())
 
 
+def _is_nested(column: pa.Array) -> bool:
+    return bool(pa.types.is_large_list(column.type) and pa.types.is_large_list(column.values.type))
+
+
 def _spelled(texts: pa.Array, spell: Callable[[str], str], quote: str = "") -> pa.Array:
     """Python sees each distinct name once, and only if it may need escapes."""
     coded = texts.dictionary_encode()
@@ -150,8 +176,12 @@ def _spelled(texts: pa.Array, spell: Callable[[str], str], quote: str = "") -> p
 def _lists(
     lists: pa.Array, spell: Callable[[str], str], separator: str, quote: str = ""
 ) -> pa.Array:
-    names = _spelled(lists.values, spell, quote)
-    spelled = pa.LargeListArray.from_arrays(lists.offsets, names, mask=lists.is_null())
+    return _join(lists, _spelled(lists.values, spell, quote), separator)
+
+
+def _join(lists: pa.Array, texts: pa.Array, separator: str) -> pa.Array:
+    """Joins the texts that stand for the members of each list."""
+    spelled = pa.LargeListArray.from_arrays(lists.offsets, texts, mask=lists.is_null())
     return pc.binary_join(spelled, _text(separator))
 
 
