@@ -1146,9 +1146,11 @@ class SuggestRequest(_message.Message):
     Unset means 0.05.
     """
     min_confidence: _builtins.float
-    """The least confidence worth suggesting, in [0, 1]. Unset means 0.05."""
+    """Leave out an item unless some evidence gives it this confidence, in [0, 1]. Unset means 0, or
+    0.05 with `real_only`.
+    """
     max_because: _builtins.int
-    """The most items in the evidence. Zero means 2."""
+    """The most items in the evidence. Zero means 1, or 2 with `real_only`."""
     real_only: _builtins.bool
     """Only items with real evidence, so that a list may be short. False fills every list."""
     @_builtins.property
@@ -1168,8 +1170,8 @@ class SuggestRequest(_message.Message):
         """Never suggest these items, such as those out of stock. Empty means none."""
 
     @_builtins.property
-    def among(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Suggest only these items. Empty means any."""
+    def among(self) -> _types_pb2.Itemset:
+        """Suggest only these items, so none if it is empty. Unset means any."""
 
     @_builtins.property
     def adjustment(self) -> _types_pb2.Adjustment:
@@ -1187,11 +1189,11 @@ class SuggestRequest(_message.Message):
         max_because: _builtins.int = ...,
         scope: _types_pb2.Scope | None = ...,
         excluding: _abc.Iterable[_builtins.str] | None = ...,
-        among: _abc.Iterable[_builtins.str] | None = ...,
+        among: _types_pb2.Itemset | None = ...,
         real_only: _builtins.bool = ...,
         adjustment: _types_pb2.Adjustment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_min_confidence", b"_min_confidence", "adjustment", b"adjustment", "alpha", b"alpha", "k", b"k", "min_confidence", b"min_confidence", "packed", b"packed", "scope", b"scope"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_min_confidence", b"_min_confidence", "adjustment", b"adjustment", "alpha", b"alpha", "among", b"among", "k", b"k", "min_confidence", b"min_confidence", "packed", b"packed", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
     _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_min_confidence", b"_min_confidence", "adjustment", b"adjustment", "alpha", b"alpha", "among", b"among", "baskets", b"baskets", "dataset", b"dataset", "excluding", b"excluding", "k", b"k", "max_because", b"max_because", "min_confidence", b"min_confidence", "packed", b"packed", "real_only", b"real_only", "scope", b"scope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...

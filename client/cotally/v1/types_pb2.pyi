@@ -1191,7 +1191,9 @@ class Suggestion(_message.Message):
     """True if the evidence and the item go together by the adjusted test. False means not shown."""
     @_builtins.property
     def because(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The part of the basket that is the evidence. Empty if only its popularity put the item here."""
+        """The part of the basket that is the evidence. Empty for a popular item that fills the list, whose
+        count and confidence are then its own count and support.
+        """
 
     def __init__(
         self,

@@ -50,7 +50,7 @@ def log_probability(table: FloatArray, n: int, a: int, b: int, both: int) -> flo
 
 
 @inline
-def _next_ratio(n: int, a: int, b: int, both: int) -> float:
+def next_ratio(n: int, a: int, b: int, both: int) -> float:
     """The probability of one more shared transaction, over that of `both`."""
     return float(a - both) * (b - both) / (float(both + 1) * (n - a - b + both + 1))
 
@@ -60,7 +60,7 @@ def _log_falling_tail(table: FloatArray, n: int, a: int, b: int, both: int) -> f
     """Of `both` or more, where `both` is past the mode so that the terms only fall."""
     total = term = 1.0
     for shared in range(both, min(a, b)):
-        term *= _next_ratio(n, a, b, shared)
+        term *= next_ratio(n, a, b, shared)
         total += term
         if term < total * _NEGLIGIBLE:
             break
@@ -73,7 +73,7 @@ def log_p(table: FloatArray, n: int, a: int, b: int, both: int) -> float:
     a, b = min(a, b), max(a, b)  # so that equal tables give equal bits
     if both <= max(0, a + b - n):
         return 0.0
-    above = both * n > a * b
+    above = float(both) * n > float(a) * b  # the negative test may raise n far past 2**31
     if not above:  # the other tail is the short one; as an upper tail, it is A against not B
         b, both = n - b, a - both + 1
     tail = _log_falling_tail(table, n, a, b, both)
@@ -85,7 +85,7 @@ def is_surely_below(table: FloatArray, n: int, a: int, b: int, both: int, limit:
     """True only if `log_p` is less than `limit`. It costs one term of the tail, not hundreds."""
     if both * n > a * b:  # the terms fall faster than a geometric series
         gap = limit - log_probability(table, n, a, b, both) - _ROUNDING
-        ratio = _next_ratio(n, a, b, both)
+        ratio = next_ratio(n, a, b, both)
         return gap * (1 - ratio) > ratio or (gap > 0 and gap > -math.log1p(-ratio))
     if both <= max(0, a + b - n):
         return False
@@ -93,12 +93,12 @@ def is_surely_below(table: FloatArray, n: int, a: int, b: int, both: int, limit:
 
 
 def log10_p_values(
-    n: int, a: AnyArray, b: AnyArray, both: AnyArray, needed: FloatArray | None = None
+    n: AnyArray | int, a: AnyArray, b: AnyArray, both: AnyArray, needed: FloatArray | None = None
 ) -> FloatArray:
     """For many tables. A value above `needed` may be replaced by another that is above it too."""
     out = np.full(len(both), np.inf) if needed is None else needed.copy()
     a, b, both = (counts.astype(np.int64, copy=False) for counts in (a, b, both))
-    _log10_p_values(LOG_FACTORIALS, n, a, b, both, out)
+    _log10_p_values(LOG_FACTORIALS, np.full(len(both), n, np.int64), a, b, both, out)
     return out
 
 
@@ -124,10 +124,15 @@ def fewest_significant(n: int, log10_level: float) -> int:
 
 @kernel
 def _log10_p_values(
-    table: FloatArray, n: int, a: Int64Array, b: Int64Array, both: Int64Array, values: FloatArray
+    table: FloatArray,
+    totals: Int64Array,
+    a: Int64Array,
+    b: Int64Array,
+    both: Int64Array,
+    values: FloatArray,
 ) -> None:
     for row, needed in enumerate(values):
-        sides = a[row], b[row], both[row]
+        n, sides = totals[row], (a[row], b[row], both[row])
         at_most_the_mean = both[row] * n <= a[row] * b[row]  # and so p is large
         if (needed < -1 and at_most_the_mean) or (
             log_probability(table, n, *sides) > needed * LN10 + _ROUNDING

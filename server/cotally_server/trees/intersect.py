@@ -14,9 +14,11 @@ from cotally_server.arrays.bitmaps import intersect, overlap, set_bit, words_nee
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.jit import high_half, inline, is_set, kernel, low_half, pair, prefetch
+from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import BoolArray, Int32Array, Int64Array, UInt64Array
 from cotally_server.trees.cover_index import CoverIndex, Covers, bitmap_at, list_span
 from cotally_server.trees.query_tree import Batch, QueryTree
+from cotally_server.trees.tally import NO_TALLY, Labels, StratumCounts, Tally, add_cover, is_wanted
 
 _WORDS_CHEAPER_TO_RECOUNT = size_threshold(320, 8)  # than to find that two itemsets share a subset
 _OPERAND_BITMAPS = 16  # at least this many of full length; a rare item's frame holds far more
@@ -35,18 +37,30 @@ def count_batch(index: CoverIndex, scope: UInt64Array, batch: Batch, cancel: Can
     return tree.by_slot(count_on_index(index, scope, tree, cancel))
 
 
+def count_by_stratum(
+    index: CoverIndex, scope: UInt64Array, itemsets: Rows, labels: Labels, cancel: Cancel
+) -> StratumCounts:
+    """For distinct itemsets, none of them empty."""
+    tree = QueryTree.of(Batch.of(itemsets), cancel)
+    row_of_node = np.full(len(tree.item), -1, np.int32)
+    row_of_node[tree.node_of_slot] = np.arange(itemsets.n)
+    tally = Tally.of(labels, row_of_node, itemsets.n)
+    count_on_index(index, scope, tree, cancel, tally)
+    return StratumCounts(tally.counts.reshape(-1, labels.stratum_count), tally.repeats)
+
+
 def count_on_index(
-    index: CoverIndex, scope: UInt64Array, tree: QueryTree, cancel: Cancel
+    index: CoverIndex, scope: UInt64Array, tree: QueryTree, cancel: Cancel, tally: Tally = NO_TALLY
 ) -> Int32Array:
     """The count of each node of `tree`, among the tids of `scope`."""
     words = len(scope)
-    levels = min(tree.height, len(tree.node_of_slot)) + 1
+    levels = min(tree.height, len(tree.node_of_slot) + 1) + 1
     size = (_OPERAND_BITMAPS + levels) * words + min(len(tree.item) * 8, 2**13)
     block = bitmaps.empty(size)
     path, operands = block[: levels * words], block[levels * words :]
     scratch = _Scratch(path, np.empty(levels, np.int32), operands, np.empty(tree.items, np.int64))
     counts = np.zeros(len(tree.item), np.int32)
-    _count(index.covers, index.tids, scope, tree, scratch, counts, cancel.flag)
+    _count(index.covers, index.tids, scope, tree, scratch, counts, tally, cancel.flag)
     cancel.check()
     return counts
 
@@ -111,6 +125,7 @@ def _count(
     tree: QueryTree,
     scratch: _Scratch,
     counts: Int32Array,
+    tally: Tally,
     cancelled: BoolArray,
 ) -> None:
     path = scratch.path
@@ -127,13 +142,15 @@ def _count(
         if bitmap >= 0:
             frame, words = slice(0, 0), len(scope)
             count = intersect(path, 0, covers.bitmaps, bitmap, scope, 0, words)
-        elif counts[0] < tids:
+        elif counts[0] < tids or is_wanted(tally, top):
             bitmaps.clear(path, 0, words)
             _project_bitmap(covers.lists, frame, scope, 0, path, 0)
             count = overlap(path, 0, path, 0, words)
         elif stop > top + 1:  # an operand has no bits past the frame's end
             bitmaps.fill(path, 0, words, -1)
         counts[top] = count
+        if count and is_wanted(tally, top):
+            add_cover(tally, top, path[:words], covers.lists[frame])
         node = top + 1 if count else stop
 
         generation, used, level = generation + 1, 0, 0
@@ -156,7 +173,7 @@ def _count(
                 source, at = scratch.operands, low_half(scratch.projected[item])
 
             parent = level * words
-            if end == node + 1:
+            if end == node + 1 and not is_wanted(tally, node):
                 counts[np.uint64(node)] = overlap(path, parent, source, at, words)
                 node = end
                 continue
@@ -164,4 +181,6 @@ def _count(
             scratch.path_end[np.uint64(level)] = end
             count = intersect(path, level * words, path, parent, source, at, words)
             counts[np.uint64(node)] = count
+            if count and is_wanted(tally, node):
+                add_cover(tally, node, path[level * words :][:words], covers.lists[frame])
             node = node + 1 if count else end
