@@ -30,7 +30,7 @@ class OverloadedError(UnavailableError):
 
 
 class DeadlineExceededError(CotallyError, TimeoutError):
-    """The call outlasted the client's `timeout`. A write may still have been made."""
+    """The call outlasted the client's `timeout`. If it was a write, it may still have been made."""
 
 
 class RequestIdReusedError(CotallyError):

@@ -30,6 +30,7 @@ def test_a_retried_write_keeps_its_request_id(script, scripted):
     assert tries == [tries[0]] * 3
     assert other not in ("", tries[0])
     assert script.metadata["authorization"] == "Bearer token"
+    assert set(script.requests) == {"Insert"}
 
 
 @pytest.mark.parametrize("reason", pb.ErrorReason.keys()[1:])
@@ -70,6 +71,8 @@ def test_leaving_a_stream_cancels_the_call(script, scripted):
 
 def test_a_large_insert_is_staged_again_if_parts_are_lost(script, scripted, monkeypatch):
     monkeypatch.setattr(uploads, "PART_BYTES", 200)
+    limits = dict.fromkeys(transport.Limits._fields, 10**6)
+    script.steps["DescribeServer"] = [pb.DescribeServerResponse(limits=limits)]
     script.steps["StagePart"] = [pb.StagePartResponse()]
     script.steps["Insert"] = ["LOAD_INCOMPLETE", pb.InsertResponse()]
     rows = [("common", f"rare {n}") for n in range(40)]
@@ -94,6 +97,18 @@ def test_a_timeout_ends_a_call(script):
     done.set()
     with pytest.raises(cotally.CotallyError, match="closed"):
         client.datasets()
+
+
+def test_only_a_write_that_times_out_may_have_been_made(script):
+    done = threading.Event()
+    for method in ("DescribeDataset", "DropDataset"):
+        script.steps[method] = [lambda _: done.wait(60) and pb.DropDatasetResponse()]
+    with cotally.connect(script.address, "token", timeout=0.05) as client:
+        with pytest.raises(cotally.DeadlineExceededError, match=r"raise the timeout\.$"):
+            client.dataset("shop").describe()
+        with pytest.raises(cotally.DeadlineExceededError, match="may still have been made"):
+            client.dataset("shop").drop()
+    done.set()
 
 
 def test_an_address_where_nothing_listens(dead_address):

@@ -60,7 +60,7 @@ def itemsets(n, size):
         ("max_transaction_items", 8, lambda shop, n: shop.insert([names(n)])),
         ("max_itemset_size", 4, lambda shop, n: shop.query([names(n)])),
         ("max_batch_itemsets", 10, lambda shop, n: next(shop.watch(itemsets(n, 1)).__enter__())),
-        ("max_batch_subsets", 4, lambda shop, n: shop.query(itemsets(n, 4))),
+        ("max_batch_subsets", 4, lambda shop, n: next(shop.watch(itemsets(n, 4)).__enter__())),
         ("max_results", 50, lambda shop, n: shop.mine(limit=n)),
         ("max_results", 2, lambda shop, n: shop.mine(min_count=1, max_size=n)),
         ("max_results", 1, lambda shop, n: shop.rules(min_count=1, max_size=n)),
@@ -82,7 +82,7 @@ def test_the_numbers_of_datasets_and_of_request_bytes_are_limited(strict):
     with pytest.raises(cotally.LimitExceededError, match="max_datasets"):
         strict.dataset("third").insert([["a"]])
     with pytest.raises(cotally.LimitExceededError, match="4096"):
-        strict.dataset().insert([["a"]] * 5000)
+        strict.dataset().delete(ids=range(5000))
     assert [each.name for each in strict.connect().datasets()] == ["other", "shop"]
 
 

@@ -11,14 +11,16 @@ import random
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import grpc
 
 from cotally import errors
+from cotally._wire import statuses
 from cotally._wire.endpoint import Endpoint
 from cotally._wire.server_process import ServerProcess
 from cotally._wire.tokens import is_loopback
+from cotally.v1.service_pb2 import DescribeServerRequest
 from cotally.v1.service_pb2_grpc import CotallyServiceStub
 
 T = TypeVar("T")
@@ -42,20 +44,17 @@ _CHANNEL_OPTIONS = [
     ("grpc.http2.max_pings_without_data", 0),
 ]
 
-_BY_REASON: dict[str, type[errors.CotallyError]] = {
-    "INVALID_ARGUMENT": errors.InvalidArgumentError,
-    "DATASET_NOT_FOUND": errors.DatasetNotFoundError,
-    "LIMIT_EXCEEDED": errors.LimitExceededError,
-    "OVERLOADED": errors.OverloadedError,
-    "NO_SPACE": errors.NoSpaceError,
-    "UNAVAILABLE": errors.UnavailableError,
-    "REQUEST_ID_REUSED": errors.RequestIdReusedError,
-    "ID_CONFLICT": errors.IdConflictError,
-    "LOAD_INCOMPLETE": errors.LoadIncompleteError,
-    "UNAUTHENTICATED": errors.UnauthenticatedError,
-    "READ_ONLY": errors.ReadOnlyError,
-    "INTERNAL": errors.InternalError,
-}
+_BYTES_THAT_PROXIES_TAKE = 2**20  # nginx's default
+_FEWEST_REQUEST_BYTES = 2**15
+
+
+class Limits(NamedTuple):
+    """What one request may hold. Until the server has said, nothing is known to be too much."""
+
+    max_batch_itemsets: int = 2**62
+    max_batch_subsets: int = 2**62
+    max_request_bytes: int = 2**62
+    max_request_rows: int = 2**62
 
 
 class Transport(ABC):
@@ -66,6 +65,7 @@ class Transport(ABC):
         self._metadata = (("authorization", f"Bearer {endpoint.token}"),) if endpoint.token else ()
         self._reached = server is not None
         self._closed = False
+        self._limits = Limits()
         address = endpoint.address
         options = [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not is_loopback(address)))]
         if endpoint.tls:
@@ -97,7 +97,7 @@ class Transport(ABC):
             try:
                 reply: Reply = await self._outcome(self.start(method, request))
             except grpc.RpcError as error:
-                raise self._translate(error) from None
+                raise self._translate(error, is_write=hasattr(request, "request_id")) from None
             self._reached = True
             return reply
 
@@ -172,39 +172,49 @@ class Transport(ABC):
             await self._sleep(pause * _jitter.uniform(0.5, 1))
             pause = min(2 * pause, 1.0)
 
+    async def within_limits(
+        self, attempt: Callable[[Limits], Awaitable[T]], *, is_large: bool = False
+    ) -> T:
+        """Runs work that cuts its requests to some limits, and again if they prove to be lower.
+
+        Small work asks for them only once it is refused. A proxy doesn't say what it takes, so
+        that is found by trying, and each time afresh: a repeated write must be cut the same way.
+        """
+        limits = self._limits
+        if is_large and limits == Limits():
+            limits = await self._ask_for_limits()
+        while True:
+            try:
+                return await attempt(limits)
+            except errors.LimitExceededError as error:
+                tried, limits = limits, Limits._make(map(min, limits, await self._ask_for_limits()))
+                if limits == tried:
+                    fewer = min(limits.max_request_bytes // 2, _BYTES_THAT_PROXIES_TAKE)
+                    is_too_large = isinstance(error, statuses.RequestTooLargeError)
+                    if not is_too_large or fewer < _FEWEST_REQUEST_BYTES:
+                        raise
+                    limits = limits._replace(max_request_bytes=fewer)
+
     async def close(self) -> None:
         self._closed = True
         await self._outcome(self._channel.close())
         if self._server:
             await self.offload(self._server.close)
 
-    def _translate(self, error: grpc.RpcError) -> errors.CotallyError:
+    async def _ask_for_limits(self) -> Limits:
+        reply = await self.call(self.stub.DescribeServer, DescribeServerRequest())
+        self._limits = Limits._make(reply.limits[name] for name in Limits._fields)
+        return self._limits
+
+    def _translate(self, error: grpc.RpcError, is_write: bool = False) -> errors.CotallyError:
         if self._closed:
             return _closed()
-        details, address = error.details() or "", self.endpoint.address
+        details = error.details() or ""
         trailers: Any = error.trailing_metadata() or ()
         if reason := dict(iter(trailers)).get("cotally-reason"):
             self._reached = True
-            kind = _BY_REASON.get(reason.removeprefix("ERROR_REASON_"), errors.CotallyError)
-            return kind(details)
-        # With no reason, the status comes from gRPC itself or from a proxy.
-        match error.code():
-            case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.CANCELLED:
-                manner = "with" if self.endpoint.tls else "without"
-                return errors.UnavailableError(
-                    f"No cotally server answers at {address} {manner} TLS. Start one with "
-                    f"`cotally serve`, or check the address. gRPC says: {details}"
-                )
-            case grpc.StatusCode.DEADLINE_EXCEEDED:
-                return errors.DeadlineExceededError(
-                    f"The call outlasted the timeout of {self.endpoint.timeout} s. Ask for less, "
-                    "or raise the timeout. A write may still have been made."
-                )
-            case grpc.StatusCode.RESOURCE_EXHAUSTED if "larger than max" in details:
-                return errors.LimitExceededError(f"{details}. Send fewer rows in one call.")
-            case grpc.StatusCode.RESOURCE_EXHAUSTED:
-                return errors.OverloadedError(f"{details} Ask again later.")
-        return errors.CotallyError(f"{address} answered {error.code().name}: {details}")
+            return statuses.from_server(reason, details)
+        return statuses.from_network(error.code(), details, self.endpoint, is_write)
 
 
 class BlockingTransport(Transport):

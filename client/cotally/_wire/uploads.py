@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from cotally._columns.itemlists import ItemLists
 from cotally._columns.packed import pack_texts
 from cotally._columns.pieces import pieces
 from cotally._wire.attributes import AttributeColumn
-from cotally._wire.transport import Transport
+from cotally._wire.transport import Limits, Transport
 from cotally._wire.values import FlatRows, require_one_each
 from cotally.errors import LoadIncompleteError
 from cotally.v1 import service_pb2 as pb
@@ -51,19 +51,21 @@ class Upload:
         customers = [] if self.customers is None else [self.customers]
         return [self.rows, *customers, *self.attributes.values()]
 
-    def parts(self) -> list[slice]:
+    def compacted(self) -> "Upload":
+        if isinstance(rows := self.rows, FlatRows):
+            return replace(self, rows=ItemLists.from_names(rows.names, rows.sizes))
+        return self
+
+    def parts(self, part_bytes: int, most_rows: int = 2**62) -> list[slice]:
         """Cuts the rows into parts, by a generous guess at their size on the wire."""
-        rows = self.rows
-        if isinstance(rows, FlatRows):
-            return [slice(len(rows.sizes))]
         columns = self._columns()
-        costs = np.full(len(rows), 4 + 8 * len(columns))
+        costs = np.full(len(self.rows.sizes), 4 + 8 * len(columns))
         for column in columns:
             if isinstance(column, ItemLists):
-                costs += _text_costs(column, PART_BYTES // 2 // len(columns))
+                costs += _text_costs(column, part_bytes // 2 // len(columns))
         if self.ids is not None:
             costs += np.fromiter(map(len, self.ids), np.int64, len(self.ids))
-        return pieces(np.append(0, costs.cumsum()), PART_BYTES)
+        return pieces(np.append(0, costs.cumsum()), part_bytes, most_rows)
 
     def pack(self, part: slice) -> PackedTransactions:
         packed = PackedTransactions(
@@ -109,15 +111,32 @@ def _text_costs(rows: ItemLists, spare_bytes: int) -> NDArray[np.int64]:
 async def send(
     transport: Transport, request: pb.InsertRequest, upload: Upload, progress: Progress | None
 ) -> pb.InsertResponse:
-    total = len(upload.rows.sizes)
-    progress = progress or (lambda sent, total: None)
-    parts = upload.parts()
-    if len(parts) <= 1:
-        request.packed.CopyFrom(upload.pack(slice(None)))
-        reply = await transport.call(transport.stub.Insert, request)
-        progress(total, total)
-        return reply
+    total, report = len(upload.rows.sizes), progress or (lambda sent, total: None)
+    is_large = isinstance(upload.rows, ItemLists) and len(upload.parts(PART_BYTES)) > 1
 
+    async def attempt(limits: Limits) -> pb.InsertResponse:
+        if not is_large and total <= limits.max_request_rows:
+            request.packed.CopyFrom(upload.pack(slice(None)))
+            if request.ByteSize() <= limits.max_request_bytes:
+                reply = await transport.call(transport.stub.Insert, request)
+                report(total, total)
+                return reply
+        request.ClearField("packed")
+        return await _send_in_parts(transport, request, upload.compacted(), limits, report)
+
+    return await transport.within_limits(attempt, is_large=is_large)
+
+
+async def _send_in_parts(
+    transport: Transport,
+    request: pb.InsertRequest,
+    upload: Upload,
+    limits: Limits,
+    progress: Progress,
+) -> pb.InsertResponse:
+    # The names that go with every part may take half as much again.
+    part_bytes = min(PART_BYTES, limits.max_request_bytes * 5 // 8)
+    parts, total = upload.parts(part_bytes, limits.max_request_rows), len(upload.rows.sizes)
     # The server knows a repeated write by its request, which holds the load's id and not its rows.
     # So the same request_id and rows must give the same id, and other rows another.
     request.load_id, request.parts = upload.digest(request.request_id), len(parts)
