@@ -32,6 +32,16 @@ def _address(text: str) -> str:
     return text
 
 
+def _origin(text: str) -> str:
+    """As a browser spells it."""
+    match = re.fullmatch(r"(https?)://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?", text.lower(), re.ASCII)
+    if not match:
+        raise click.BadParameter("give a site with no path, such as https://shop.example")
+    scheme, host, port = match.groups("")
+    is_default = (scheme, port) in (("http", ":80"), ("https", ":443"))
+    return f"{scheme}://{host}{'' if is_default else port}"
+
+
 def _option(name: str, **settings: Any) -> Callable[[Any], Any]:
     variable = "COTALLY_" + name.removeprefix("--").replace("-", "_").upper()
     return click.option(
@@ -60,6 +70,19 @@ def _limit_options(command: Any) -> Any:
     metavar="HOST:PORT",
     default="127.0.0.1:7425",
     help="Port 0 picks a free one.",
+)
+@_option(
+    "--http",
+    type=_address,
+    metavar="HOST:PORT",
+    help="Also serve every call as JSON, and the explorer, here.",
+)
+@_option(
+    "--http-origin",
+    type=_origin,
+    metavar="URL",
+    multiple=True,
+    help="Another site whose pages may call, or a proxy's public address.",
 )
 @_option(
     "--workers",
@@ -130,6 +153,8 @@ def _settings(options: dict[str, Any]) -> Settings:
     key, certificate = options.pop("tls_key"), options.pop("tls_cert")
     if bool(key) != bool(certificate):
         raise click.UsageError("--tls-cert and --tls-key go together.")
+    if options["http_origin"] and not options["http"]:
+        raise click.UsageError("--http-origin needs --http.")
     if not options.pop("temporary"):
         options["data_dir"] = options["data_dir"] or platformdirs.user_data_path("cotally")
     elif options["data_dir"]:
@@ -137,7 +162,7 @@ def _settings(options: dict[str, Any]) -> Settings:
     return Settings(
         token=_token(options.pop("token_file"), "COTALLY_TOKEN"),
         read_token=_token(options.pop("read_token_file"), "COTALLY_READ_TOKEN"),
-        tls_key_and_certificate=(key.read_bytes(), certificate.read_bytes()) if key else None,
+        tls_key_and_certificate=(key, certificate) if key else None,
         limits=limits,
         **options,
     )

@@ -1,5 +1,7 @@
 """Why a call fails. Each message is written for the caller, and `rpc` picks the status code."""
 
+import errno
+
 
 class ServiceError(Exception):
     """A failure whose message may be sent to the caller."""
@@ -61,6 +63,17 @@ def quoted(name: str | bytes) -> str:
     """A user's text as it appears in a message: short, and with control codes escaped."""
     text = name[:240].decode(errors="replace") if isinstance(name, bytes) else name
     return repr(text if len(text) <= 60 else text[:60] + "…")
+
+
+def is_out_of_files(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE)
+
+
+def out_of_files() -> OverloadedError:
+    return OverloadedError(
+        "The server has too many files and connections open. Try again, or raise its limit "
+        "(ulimit -n)."
+    )
 
 
 def not_found(name: str) -> DatasetNotFoundError:

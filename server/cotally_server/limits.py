@@ -37,6 +37,7 @@ class Limits:
     max_searches: int = _limit(16, "searches and exports in progress")
     max_watches: int = _limit(64, "watches in progress")
     max_staged_loads: int = _limit(64, "loads being staged")
+    max_unread_seconds: int = _limit(300, "seconds that a stream waits for its reader")
 
     def check(self, limit: str, value: int) -> None:
         if value > getattr(self, limit):

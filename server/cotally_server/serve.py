@@ -9,9 +9,12 @@ import sqlite3
 import sys
 import tempfile
 import threading
+import time
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
+from cotally._wire.tokens import is_loopback
 from cotally_server import machine
 from cotally_server.arrays import cache
 from cotally_server.errors import StartError, UnavailableError
@@ -21,15 +24,28 @@ from cotally_server.pool.tuning import finish_starting
 from cotally_server.rpc.access import Access
 from cotally_server.settings import Settings
 
+if TYPE_CHECKING:
+    from cotally_server.rpc.gateway import Gateway
+
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_PATROLS = 0.1
+_SECONDS_TO_SEND_LAST_REPLIES = 1
 _WORKER_CODE = "cotally_server.worker_code"
 
 
+class _Server(Protocol):
+    def set_serving(self, is_serving: bool) -> None: ...
+
+    def stop(self, seconds: float) -> None: ...
+
+    def join(self) -> None: ...
+
+
 def run(settings: Settings) -> None:
+    most_exposed = min(settings.listen, settings.http or settings.listen, key=is_loopback)
     access = Access.for_address(
-        settings.listen,
+        most_exposed,
         settings.token,
         settings.read_token,
         no_auth=settings.no_auth,
@@ -72,8 +88,8 @@ def _serve(
     from cotally_server.dataset.state import Resources
     from cotally_server.engine import Engine
     from cotally_server.pool.pool import Pool
-    from cotally_server.rpc.gateway import Observer
-    from cotally_server.rpc.server import Server
+    from cotally_server.rpc.gateway import Gateway, Observer
+    from cotally_server.rpc.service import Service
     from cotally_server.store.store import Store
 
     pool = Pool(runner, processes)
@@ -114,18 +130,51 @@ def _serve(
             observer(method, code, seconds)
 
     stop = _stop_event(settings.exit_with_stdin)
-    server = Server(engine, access, observe)
-    server.set_serving(engine.patrol())
-    address = server.start(settings.listen, settings.tls_key_and_certificate)
+    gateway = Gateway(Service(engine), access, settings.limits, budget, observe)
+    servers, address = _listen(settings, gateway, engine.patrol())
     finish_starting()
     log.info("started", extra={"address": address, "workers": pool.size, "data_dir": str(folder)})
     print(f"listening on {address}", flush=True)
     while not stop.wait(_SECONDS_BETWEEN_PATROLS):
-        server.set_serving(engine.patrol())
+        is_serving = engine.patrol()
+        for server in servers:
+            server.set_serving(is_serving)
+        gateway.end_unread_streams()
         sweeper.sweep()
     log.info("draining")
     engine.end_watches()
-    server.drain(settings.drain_seconds)
+    _drain(servers, gateway, settings.drain_seconds)
+
+
+def _listen(settings: Settings, gateway: "Gateway", is_serving: bool) -> tuple[list[_Server], str]:
+    """Returns the servers, and gRPC's address."""
+    from cotally_server.rpc.server import GrpcServer
+
+    servers: list[_Server] = [grpc := GrpcServer(gateway)]
+    grpc.set_serving(is_serving)
+    address = grpc.start(settings.listen, settings.tls_key_and_certificate)
+    if settings.http:
+        from cotally_server.web.server import HttpServer
+
+        servers.append(http := HttpServer(gateway, settings.http_origin))
+        http.set_serving(is_serving)
+        print(f"http on {http.start(settings.http, settings.tls_key_and_certificate)}")
+    return servers, address
+
+
+def _drain(servers: list[_Server], gateway: "Gateway", seconds: float) -> None:
+    """Waits for the service's own calls. A health watch or an idle connection may never end."""
+    deadline = time.monotonic() + seconds
+    for server in servers:
+        server.stop(seconds)
+    while gateway.in_progress() and time.monotonic() < deadline:
+        time.sleep(_SECONDS_BETWEEN_PATROLS / 10)
+    for server in servers:
+        server.stop(_SECONDS_TO_SEND_LAST_REPLIES)
+    for server in servers:
+        server.join()
+    for call in gateway.in_progress():
+        call.cancel.set()
 
 
 class _Sweeper:

@@ -9,13 +9,15 @@ from cotally_server.limits import Limits
 @dataclass(frozen=True)
 class Settings:
     listen: str
+    http: str | None
+    http_origin: tuple[str, ...]
     workers: int | None
     data_dir: Path | None  # None is a temporary folder, which is not kept durable
     ray: str | None
     token: str | None = field(repr=False)
     read_token: str | None = field(repr=False)
     no_auth: bool
-    tls_key_and_certificate: tuple[bytes, bytes] | None = field(repr=False)
+    tls_key_and_certificate: tuple[Path, Path] | None
     tls_elsewhere: bool
     metrics_listen: str | None
     memory_budget: int | None

@@ -23,7 +23,7 @@ TOKEN = "a-token-that-only-tests-use"
 READ_TOKEN = "another-that-may-only-read"
 SERVE = (sys.executable, "-m", "cotally_server")
 
-_READY = "listening on "
+_HTTP, _READY = "http on ", "listening on "
 _CHANNEL_OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.max_reconnect_backoff_ms", 200)]
 
 
@@ -196,7 +196,7 @@ class Server:
         )
 
     def _launch(self, workers):
-        """Returns the first line that it prints, which is empty if it ends first."""
+        """Returns the line that says that it is ready, which is empty if it ends first."""
         variables = {"COTALLY_LISTEN": self.address, "COTALLY_WORKERS": workers, **self._variables}
         variables = environment(self.folder) | variables
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -209,7 +209,10 @@ class Server:
                 stderr=log,
                 text=True,
             )
-        return self._open.enter_context(self.process.stdout).readline()
+        line = self._open.enter_context(self.process.stdout).readline()
+        if line.startswith(_HTTP):
+            self.url, line = line.removeprefix(_HTTP).strip(), self.process.stdout.readline()
+        return line
 
 
 def bearer(token):

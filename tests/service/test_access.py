@@ -7,7 +7,7 @@ import pytest
 
 import cotally
 from cotally.v1 import service_pb2 as pb
-from cotally_server.errors import StartError
+from cotally_server.errors import ReadOnlyError, StartError
 from cotally_server.rpc.access import Access
 from tests.service.certificates import write_certificate
 from tests.service.data import METHODS, refused
@@ -15,7 +15,7 @@ from tests.service.servers import READ_TOKEN, TOKEN
 
 
 def reason_for(server, method, token):
-    """With an empty request, which only ListDatasets accepts."""
+    """With an empty request, which only the calls about the whole server accept."""
 
     def call():
         reply = server.call(method, getattr(pb, f"{method}Request")(), token)
@@ -35,10 +35,16 @@ def test_the_read_only_token_reads_and_does_not_write(server, shop):
     assert server.connect(READ_TOKEN).dataset(shop.name).query([["a"]])[0].count == 1
     denied = {
         method
-        for method in METHODS.keys() - {"ListDatasets"}
+        for method in METHODS.keys() - {"ListDatasets", "DescribeServer"}
         if reason_for(server, method, READ_TOKEN) == "READ_ONLY"
     }
     assert denied == {"Insert", "StagePart", "Delete", "SetWindow", "DropDataset"}
+
+
+def test_a_call_that_is_not_listed_is_closed_to_the_read_only_token():
+    access = Access(TOKEN, READ_TOKEN)
+    assert isinstance(access.refusal("RenameDataset", f"Bearer {READ_TOKEN}"), ReadOnlyError)
+    assert access.refusal("ServerReflectionInfo", f"Bearer {READ_TOKEN}") is None
 
 
 def test_no_worker_inherits_a_token(server):

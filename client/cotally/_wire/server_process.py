@@ -22,25 +22,31 @@ _INHERITED = (
     "COTALLY_CACHE_DIR",
     "COTALLY_CHECKED",
 )
-_READY = "listening on "
+_HTTP, _READY = "http on ", "listening on "
 
 
 class ServerProcess:
     def __init__(
-        self, workers: int | None = None, data_dir: str | os.PathLike[str] | None = None
+        self,
+        workers: int | None = None,
+        data_dir: str | os.PathLike[str] | None = None,
+        http: str | None = None,
     ) -> None:
+        """With `http`, a HOST:PORT, it serves HTTP too, and has a `url` once it answers."""
         if find_spec("cotally_server") is None:
             raise ServerStartError(
                 "Only the thin client, cotally-client, is installed, and it has no server. Install "
                 "the whole of cotally, or use cotally.connect(address) to reach a running server."
             )
-        self._token = secrets.token_urlsafe(32)
+        self.token = secrets.token_urlsafe(32)
+        self.url: str | None = None
         self._address: str | None = None
         # -P keeps a file in the working directory from standing in for a module of the server.
         command = [sys.executable, "-P", "-m", "cotally_server", "--listen", "127.0.0.1:0"]
         command += ["--exit-with-stdin", "--log-level", "warning"]
         command += [] if workers is None else ["--workers", str(workers)]
         command += ["--temporary"] if data_dir is None else ["--data-dir", os.fspath(data_dir)]
+        command += [] if http is None else ["--http", http]
         inherited = {
             name: value
             for name, value in os.environ.items()
@@ -48,7 +54,7 @@ class ServerProcess:
         }
         self.process = subprocess.Popen(
             command,
-            env=inherited | {"COTALLY_TOKEN": self._token},
+            env=inherited | {"COTALLY_TOKEN": self.token},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -62,22 +68,29 @@ class ServerProcess:
 
     def wait(self) -> Endpoint:
         """Blocks until the server answers."""
-        assert self.process.stdout
         if self._address is None:
             try:
-                line = next((line for line in self.process.stdout if line.startswith(_READY)), None)
+                self._address = self._read_addresses()
             except BaseException:
                 self.process.terminate()  # it doesn't read stdin until it has started
                 self.close()
                 raise
-            if line is None:
+            if self._address is None:
                 self.close()
                 raise ServerStartError(
                     f"The local server ended with status {self.process.returncode} before it "
                     f"answered.\n{''.join(self._last_words)}".strip()
                 )
-            self._address = line.removeprefix(_READY).strip()
-        return Endpoint(self._address, self._token)
+        return Endpoint(self._address, self.token)
+
+    def _read_addresses(self) -> str | None:
+        assert self.process.stdout
+        for line in self.process.stdout:
+            if line.startswith(_HTTP):
+                self.url = line.removeprefix(_HTTP).strip()
+            elif line.startswith(_READY):
+                return str(line.removeprefix(_READY).strip())
+        return None
 
     def close(self) -> None:
         self._stop()

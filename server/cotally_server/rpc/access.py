@@ -16,7 +16,26 @@ from cotally_server.errors import (
     UnauthenticatedError,
 )
 
-_WRITES = {"Insert", "StagePart", "Delete", "SetWindow", "DropDataset"}
+# All that the read-only token may call. A new call is closed to it until it is listed here.
+READS = frozenset(
+    {
+        "Compare",
+        "DescribeDataset",
+        "DescribeServer",
+        "Discover",
+        "Export",
+        "ListAttributes",
+        "ListDatasets",
+        "ListItems",
+        "MineMIS",
+        "MineRules",
+        "QueryBatch",
+        "ServerReflectionInfo",
+        "Suggest",
+        "Timeline",
+        "Watch",
+    }
+)
 _SHORTEST_TOKEN = 16
 
 
@@ -62,9 +81,9 @@ class Access:
             if hmac.compare_digest(given.encode(), self.token.encode()):
                 return None
             if self.read_token and hmac.compare_digest(given.encode(), self.read_token.encode()):
-                return ReadOnlyError("This token may only read.") if method in _WRITES else None
+                return None if method in READS else ReadOnlyError("This token may only read.")
         return UnauthenticatedError(
-            "The token is missing or wrong. Send the metadata `authorization: Bearer TOKEN`."
+            "The token is missing or wrong. Send the header `authorization: Bearer TOKEN`."
         )
 
 

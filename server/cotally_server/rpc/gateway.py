@@ -1,144 +1,157 @@
-"""What every call passes through: access, admission, cancellation, status codes and metrics."""
+"""What every call passes through, by gRPC or by HTTP: access, admission, cancelling and metrics."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any, NamedTuple
 
-import grpc
-from google.protobuf import message_factory
-from google.protobuf.descriptor import MethodDescriptor
-from google.protobuf.message import DecodeError
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 
 from cotally.v1 import service_pb2 as pb
 from cotally_server import errors
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.dataset.budget import Budget
 from cotally_server.limits import Limits
-from cotally_server.rpc.access import Access
+from cotally_server.rpc.access import READS, Access
+from cotally_server.rpc.encodings import Encoding
 from cotally_server.rpc.service import Service
-
-log = logging.getLogger(__name__)
+from cotally_server.rpc.statuses import for_caller, status_of
 
 SERVICE = pb.DESCRIPTOR.services_by_name["CotallyService"]
 
 Observer = Callable[[str, str, float], None]  # the method, its status code and its seconds
 
-_Code = grpc.StatusCode
-_STATUSES: dict[type, tuple[grpc.StatusCode, str]] = {
-    errors.InvalidArgumentError: (_Code.INVALID_ARGUMENT, "INVALID_ARGUMENT"),
-    errors.DatasetNotFoundError: (_Code.NOT_FOUND, "DATASET_NOT_FOUND"),
-    errors.LimitExceededError: (_Code.RESOURCE_EXHAUSTED, "LIMIT_EXCEEDED"),
-    errors.OverloadedError: (_Code.RESOURCE_EXHAUSTED, "OVERLOADED"),
-    errors.NoSpaceError: (_Code.RESOURCE_EXHAUSTED, "NO_SPACE"),
-    errors.UnavailableError: (_Code.UNAVAILABLE, "UNAVAILABLE"),
-    errors.RequestIdReusedError: (_Code.ALREADY_EXISTS, "REQUEST_ID_REUSED"),
-    errors.IdConflictError: (_Code.ALREADY_EXISTS, "ID_CONFLICT"),
-    errors.LoadIncompleteError: (_Code.FAILED_PRECONDITION, "LOAD_INCOMPLETE"),
-    errors.UnauthenticatedError: (_Code.UNAUTHENTICATED, "UNAUTHENTICATED"),
-    errors.ReadOnlyError: (_Code.PERMISSION_DENIED, "READ_ONLY"),
-    errors.CancelledError: (_Code.CANCELLED, "UNAVAILABLE"),
-    errors.ServiceError: (_Code.INTERNAL, "INTERNAL"),
+_KINDS_OF_CALL = _CALLS, _SEARCHES, _WATCHES = "max_calls", "max_searches", "max_watches"
+_THREADS_TO_REFUSE_WITH = 16
+_UNREAD_SECONDS_WHILE_OTHERS_WAIT = 10
+_SECONDS_FOR_A_SMALL_CALL = 0.1
+
+
+class Method(NamedTuple):
+    name: str
+    request: type[Message]
+    is_stream: bool
+
+    @property
+    def limit(self) -> str:
+        """The one on how many such calls may be in progress."""
+        return _WATCHES if self.name == "Watch" else _SEARCHES if self.is_stream else _CALLS
+
+
+METHODS = {
+    each.name: Method(each.name, GetMessageClass(each.input_type), each.server_streaming)
+    for each in SERVICE.methods
 }
 
 
-class Gatekeeper(grpc.ServerInterceptor):
-    """Turns away a caller without a token before its request is read. Health needs none."""
+class Call:
+    """Its protocol sets `cancel` when the caller leaves. `hang_up` frees a blocked sender."""
 
-    def __init__(self, access: Access, observe: Observer) -> None:
-        self._access, self._observe = access, observe
+    def __init__(
+        self,
+        method: Method,
+        request: bytes,
+        encoding: Encoding,
+        hang_up: Callable[[], object] = lambda: None,
+    ) -> None:
+        self.method, self.request, self.encoding, self.hang_up = method, request, encoding, hang_up
+        self.cancel, self.start = Cancel(), time.perf_counter()
+        self.unread_since: float | None = None  # while a message of it waits to be sent
+        self.failure: errors.ServiceError | None = None
 
-    def intercept_service(self, continuation: Any, details: grpc.HandlerCallDetails) -> Any:
-        service, _, method = details.method.rpartition("/")
-        if service != "/grpc.health.v1.Health":
-            authorization = dict(details.invocation_metadata).get("authorization", "")
-            if refusal := self._access.refusal(method, str(authorization)):
-                self._observe("refused", _status(refusal)[0].name, 0)
-                return grpc.stream_stream_rpc_method_handler(
-                    lambda _, context: _abort(context, refusal)
-                )
-        return continuation(details)
+    def end(self, failure: errors.ServiceError) -> None:
+        self.failure = failure
+        self.cancel.set()
+        if self.unread_since:
+            self.hang_up()
 
 
 class Gateway:
-    def __init__(self, service: Service, limits: Limits, budget: Budget, observe: Observer) -> None:
-        self._service, self._limits, self._budget = service, limits, budget
-        self._observe = observe
+    """A call fails with nothing but a `ServiceError`."""
+
+    def __init__(
+        self, service: Service, access: Access, limits: Limits, budget: Budget, observe: Observer
+    ) -> None:
+        self._service, self._access, self._budget = service, access, budget
+        self.limits, self._observe = limits, observe
         self._lock = threading.Lock()
-        self.in_progress = dict.fromkeys(("max_calls", "max_searches", "max_watches"), 0)
+        self._calls: dict[str, set[Call]] = {limit: set() for limit in _KINDS_OF_CALL}
+        self._was_overloaded = False
+        most_calls = sum(getattr(limits, limit) for limit in _KINDS_OF_CALL)
+        self.threads = ThreadPoolExecutor(most_calls + _THREADS_TO_REFUSE_WITH, "call")
 
-    @property
-    def most_calls(self) -> int:
-        return sum(getattr(self._limits, limit) for limit in self.in_progress)
+    def refusal(self, method: str, authorization: str) -> errors.ServiceError | None:
+        """To be asked before the request is read."""
+        if refusal := self._access.refusal(method, authorization):
+            self._observe("refused", status_of(refusal).code.name, 0)
+        return refusal
 
-    def handlers(self) -> dict[str, Any]:
-        return {method.name: self._handler(method) for method in SERVICE.methods}
+    def answer(self, call: Call) -> bytes:
+        with self._admitted(call):
+            return call.encoding.serialize(self._handle(call))
 
-    def _handler(self, method: MethodDescriptor) -> Any:
-        """It takes bytes, so that a request that can't be parsed is the caller's fault."""
-        name, handle = method.name, getattr(self._service, method.name)
-        parse = message_factory.GetMessageClass(method.input_type).FromString
-        serialize = message_factory.GetMessageClass(method.output_type).SerializeToString
+    def stream(self, call: Call) -> Iterator[bytes]:
+        with self._admitted(call):
+            for data in map(call.encoding.serialize, self._handle(call)):
+                call.unread_since = time.perf_counter()
+                yield data
+                call.unread_since = None
+                call.cancel.check()
 
-        def unary(request: bytes, context: grpc.ServicerContext) -> Any:
-            with self._call(name, "max_calls", len(request), context) as cancel:
-                return handle(parse(request), cancel)
+    def in_progress(self) -> list[Call]:
+        with self._lock:
+            return [call for calls in self._calls.values() for call in calls]
 
-        def stream(request: bytes, context: grpc.ServicerContext) -> Iterator[Any]:
-            limit = "max_watches" if name == "Watch" else "max_searches"
-            with self._call(name, limit, len(request), context) as cancel:
-                yield from handle(parse(request), cancel)
+    def end_unread_streams(self) -> None:
+        """They hold memory and a place, so they get less time once others are turned away."""
+        seconds = self.limits.max_unread_seconds
+        if self._was_overloaded:
+            self._was_overloaded, seconds = False, min(seconds, _UNREAD_SECONDS_WHILE_OTHERS_WAIT)
+        for call in self.in_progress():
+            if (since := call.unread_since) and time.perf_counter() - since > seconds:
+                message = f"The stream was not read for {seconds} s (max_unread_seconds)."
+                call.end(errors.UnavailableError(f"{message} Ask again."))
 
-        if method.server_streaming:
-            return grpc.unary_stream_rpc_method_handler(stream, response_serializer=serialize)
-        return grpc.unary_unary_rpc_method_handler(unary, response_serializer=serialize)
+    def shed(self) -> None:
+        """Ends the latest long read, to free memory. A watch goes only if there is no other."""
+        began_by = time.perf_counter() - _SECONDS_FOR_A_SMALL_CALL
+        reads = [c for c in self.in_progress() if c.method.name in READS and c.start < began_by]
+        if not reads or any(call.failure for call in reads):
+            return
+        latest = max(reads, key=lambda call: (call.method.limit != _WATCHES, call.start))
+        situation = "The server's memory budget ran out during this call (memory_budget)."
+        if sum(call.method.limit == latest.method.limit for call in reads) > 1:
+            latest.end(errors.OverloadedError(f"{situation} Others have a share. Try again."))
+        else:
+            latest.end(errors.NoSpaceError(f"{situation} Ask for less, or raise the budget."))
+
+    def _handle(self, call: Call) -> Any:
+        request = call.encoding.parse(call.method.request, call.request)
+        return getattr(self._service, call.method.name)(request, call.cancel)
 
     @contextmanager
-    def _call(
-        self, method: str, limit: str, request_bytes: int, context: grpc.ServicerContext
-    ) -> Iterator[Cancel]:
-        start, code, cancel = time.perf_counter(), _Code.CANCELLED, Cancel()
+    def _admitted(self, call: Call) -> Iterator[None]:
+        code, limit = "CANCELLED", call.method.limit
         with self._lock:
-            self.in_progress[limit] += 1
-            is_admitted = self.in_progress[limit] <= getattr(self._limits, limit)
+            if has_place := len(self._calls[limit]) < getattr(self.limits, limit):
+                self._calls[limit].add(call)
         try:
-            if not is_admitted:
+            if not has_place:
                 raise errors.OverloadedError(
                     f"Too many calls are in progress ({limit}). Try again."
                 )
-            if not context.add_callback(cancel.set):
-                cancel.set()
-            with self._budget.admit(request_bytes):
-                yield cancel
-            code = _Code.OK
+            with self._budget.admit(len(call.request) * call.encoding.growth):
+                yield
+            code = "OK"
         except Exception as error:
-            failure = _for_caller(error, method)
-            code = _status(failure)[0]
-            _abort(context, failure)
+            failure = call.failure or for_caller(error, call.method.name)
+            code = status_of(failure).code.name
+            self._was_overloaded |= isinstance(failure, errors.OverloadedError)
+            raise failure from None
         finally:
             with self._lock:
-                self.in_progress[limit] -= 1
-            self._observe(method, code.name, time.perf_counter() - start)
-
-
-def _for_caller(error: Exception, method: str) -> errors.ServiceError:
-    if isinstance(error, errors.ServiceError):
-        return error
-    if isinstance(error, DecodeError):
-        return errors.InvalidArgumentError(f"The request is not a valid {method}Request.")
-    if isinstance(error, MemoryError):
-        return errors.NoSpaceError("The server ran out of memory.")
-    log.error("a call failed", exc_info=error, extra={"method": method})
-    return errors.ServiceError("The server failed. Its log has the cause.")
-
-
-def _status(error: errors.ServiceError) -> tuple[grpc.StatusCode, str]:
-    return next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
-
-
-def _abort(context: grpc.ServicerContext, error: errors.ServiceError) -> NoReturn:
-    code, reason = _status(error)
-    context.set_trailing_metadata((("cotally-reason", f"ERROR_REASON_{reason}"),))
-    context.abort(code, str(error))
+                self._calls[limit].discard(call)
+            self._observe(call.method.name, code, time.perf_counter() - call.start)

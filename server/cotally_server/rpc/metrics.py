@@ -52,6 +52,7 @@ class Metrics(Collector):
             "memory_budget_bytes": ("The memory budget.", engine.budget.limit),
             "memory_held_bytes": ("Held by data, live copies and watches.", engine.budget.held),
             "memory_reserved_bytes": ("Reserved by calls in progress.", engine.budget.reserved),
+            "memory_lent_bytes": ("Lent to indexes that can be given up.", engine.budget.lent),
             "live_copy_bytes": ("Held by live copies.", engine.live_copies.live_bytes),
         }
         counters = {

@@ -1,0 +1,1 @@
+"""Every call over plain HTTP, and the explorer's files. Only `--http` imports it."""
