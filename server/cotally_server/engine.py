@@ -16,7 +16,7 @@ class Engine:
         self.resources = resources
         self.store, self.pool, self.limits, self.budget = resources
         self.catalog = Catalog(resources)
-        self.staging = Staging(self.store.folder, self.limits)
+        self.staging = Staging(self.store, self.limits)
         self.live_copies = LiveCopies(live_memory)
         self.threads = ThreadPoolExecutor(threads, "fisher")
         self.queries = Queries(self.catalog, self.threads.map)

@@ -55,7 +55,9 @@ def test_removed_transactions_are_gone_before_their_blocks_are_rewritten(tmp_pat
             assert ledger.oldest(99).tolist() == sorted(held, key=lambda s: (times[s], s))[:99]
             assert ledger.has_load("file") == bool(held & {*loaded})
         store.purge()
-        blocks = sql(folder, "SELECT number, data FROM blocks ORDER BY number")
+        blocks = sql(
+            folder, "SELECT number, oldest, data, details, x'' FROM blocks ORDER BY number"
+        )
         assert items_of([decode(blocks)]) == sorted(held)
         assert not sql(folder, "SELECT * FROM removals")
 
@@ -64,6 +66,8 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
     with closing(Store(tmp_path)) as store:
         filled(store, range(N))
     sql(tmp_path, "DROP TABLE removals")
+    sql(tmp_path, "DROP TABLE secrets")
+    sql(tmp_path, "ALTER TABLE blocks DROP details")
     sql(tmp_path, "PRAGMA user_version = 1")
     with closing(Store(tmp_path)) as store:
         assert items_of(store.ledgers()[0].scan()) == list(range(N))

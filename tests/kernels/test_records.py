@@ -20,15 +20,15 @@ def test_blocks_give_back_what_they_were_given(given_rows, first):
     written = records.Records(
         rows, records.serials_for(rows, first)[:-1], np.array(times), np.array(has_id)
     )
-    read = records.decode([(block.number, block.data) for block in records.encode(written)])
-    for before, after in zip((*written.rows, *written[1:]), (*read.rows, *read[1:]), strict=True):
+    read = records.decode(records.encode(written))
+    for before, after in zip((*written.rows, *written[1:4]), (*read.rows, *read[1:4]), strict=True):
         assert after.tolist() == before.tolist()
 
 
 def test_the_bytes_of_format_1():
     data = bytes([3 * 2 + 1, 5, 1, 0, 0, 0, 0, 0, 0, 2, 7, 0x81, 0x01])
-    read = records.decode([(2, data)])
-    assert (read.rows.items.tolist(), *(column[0] for column in read[1:])) == (
+    read = records.decode([records.Block(2, 0, data)])
+    assert (read.rows.items.tolist(), *(column[0] for column in read[1:4])) == (
         [7, 136],
         131,
         261,
@@ -36,4 +36,4 @@ def test_the_bytes_of_format_1():
     )
     for size in range(1, len(data)):
         with pytest.raises(ValueError, match="damaged"):
-            records.decode([(2, data[:size])])
+            records.decode([records.Block(2, 0, data[:size])])

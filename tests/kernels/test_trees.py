@@ -4,12 +4,14 @@ from collections import Counter
 import numpy as np
 from hypothesis import given
 
+from cotally_server.arrays import bitmaps
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
+from cotally_server.trees.details import NO_DETAILS
 from cotally_server.trees.intersect import count_on_index
 from cotally_server.trees.meit import Meit
 from cotally_server.trees.query_tree import EVERY_SUBSET, Batch, QueryTree
-from cotally_server.trees.shard import EVERYTHING, Entries, Shard
+from cotally_server.trees.shard import Entries, Shard
 from cotally_server.trees.walk import count_by_walk
 from tests import naive, strategies
 
@@ -18,6 +20,13 @@ IDS = {name: n for n, name in enumerate([*strategies.ITEMS, "z", *(f"new{n}" for
 
 def as_rows(rows):
     return Rows.of([sorted({IDS[item] for item in row}) for row in rows])
+
+
+def write(shard, rows=(), first_serial=0, times=None, gone=(), more=False):
+    serials = np.arange(first_serial, first_serial + len(rows))
+    times = serials if times is None else np.array(times)
+    added = Entries(Rows.of(rows), serials, times, np.zeros(len(rows), np.bool_), NO_DETAILS)
+    shard.write(added, np.array([*gone], np.int64), more)
 
 
 def shape(meit):
@@ -82,11 +91,11 @@ def test_both_ways_of_counting_agree_with_the_definition(seed):
         n = rng.choice([1, 30, 600, 3000])
         rows = [sorted(set(rng.choices(range(60), weights, k=rng.randint(0, 9)))) for _ in range(n)]
         serials = np.arange(serial, serial := serial + n)
-        shard.insert(Entries(Rows.of(rows), serials, serials))
+        write(shard, rows, serials[0])
         held |= zip(serials.tolist(), map(frozenset, rows), strict=True)
         gone = rng.sample(sorted(held), int(len(held) * rng.choice([0, 0.1, 0.6])))
-        shard.remove(np.array(gone[::2], np.int64), more=True)
-        shard.remove(np.array(gone[1::2], np.int64))
+        write(shard, gone=gone[::2], more=True)
+        write(shard, gone=gone[1::2])
         for each in gone:
             del held[each]
 
@@ -108,7 +117,7 @@ def test_both_ways_of_counting_agree_with_the_definition(seed):
     assert len(set(merged.node_of_slot)) == len(set(map(frozenset, subsets)))
     for tree in (merged, apart):
         assert tree.by_slot(count_by_walk(shard.meit, tree, Cancel())).tolist() == right
-        on_index = count_on_index(shard.index, shard.tids_in(EVERYTHING), tree, Cancel())
+        on_index = count_on_index(shard.index, shard.version().alive, tree, Cancel())
         assert tree.by_slot(on_index).tolist() == right
 
 
@@ -120,12 +129,45 @@ def test_of_equal_rows_the_most_senior_are_selected(seed):
         rows = [tuple(range(rng.randint(0, 3))) for _ in range(rng.choice([1, 3, 40]))]
         serials = np.arange(serial, serial := serial + len(rows))
         seniority = [s // 2 if s < shuffled_from else rng.randrange(99) for s in serials.tolist()]
-        shard.insert(Entries(Rows.of(rows), serials, np.array(seniority)))
+        write(shard, rows, serials[0], seniority)
         held |= zip(serials.tolist(), zip(rows, seniority, strict=True), strict=True)
 
         row, limit = tuple(range(rng.randint(0, 3))), rng.choice([1, 2, 30])
         equal = sorted((s for s in held if held[s][0] == row), key=lambda s: held[s][1])
-        assert sorted(shard.select(Rows.of([row]), np.array([limit]))) == sorted(equal[:limit])
+        selected = shard.select(Rows.of([row]), np.array([limit]))
+        assert sorted(selected.serials) == sorted(equal[:limit])
         gone = {*equal[: limit * rng.randint(0, 1)], *rng.sample(sorted(held), len(held) // 9)}
-        shard.remove(np.array([*gone], np.int64))
+        write(shard, gone=gone)
         held = {s: held[s] for s in held if s not in gone}
+
+
+@given(strategies.seeds)
+def test_a_version_stays_as_it_was_through_any_later_writes(seed):
+    rng, shard, held, serial, versions = random.Random(seed), Shard(), {}, 0, []
+    for _ in range(25):
+        n = rng.choice([0, 1, 5, 5, 300])
+        rows = [tuple(sorted(rng.sample(range(12), rng.randint(0, 5)))) for _ in range(n)]
+        held |= enumerate(rows, serial)
+        gone = rng.sample(sorted(held), int(len(held) * rng.choice([0, 0.02, 0.02, 0.7])))
+        write(shard, rows, serial, gone=gone)
+        held, serial = {s: held[s] for s in held.keys() - gone}, serial + n
+        versions.append((shard.version(), [held[s] for s in sorted(held)]))
+
+    def listed(rows):
+        return [tuple(rows.row(at).tolist()) for at in range(rows.n)]
+
+    pairs = [sorted(rng.sample(range(12), 2)) for _ in range(8)]
+    labels = np.array([rng.choice([-1, item]) for item in range(12)], np.int32)
+    for version, rows in versions:
+        tids = bitmaps.members(version.alive)
+        assert listed(version.rows(tids)) == rows
+        assert version.sizes[tids].tolist() == list(map(len, rows))
+        counts = version.count(Batch.of(Rows.of(pairs), 0), None, Cancel())
+        assert counts.tolist() == [sum({*pair} <= {*row} for row in rows) for pair in pairs]
+        kept, pruned = (
+            [tuple(x for x in row if labels[x] >= 0) for row in rows],
+            version.pruned(None, labels),
+        )
+        assert listed(pruned.rows_at(version.nodes[tids])) == kept
+        merged, weights = pruned.rows()
+        assert sorted(listed(merged.take(np.repeat(np.arange(merged.n), weights)))) == sorted(kept)

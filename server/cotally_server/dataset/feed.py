@@ -1,49 +1,102 @@
-"""The rows that writes add and remove, kept for one reader that follows a dataset."""
+"""The transactions that writes add and remove, kept for the readers that follow a dataset."""
 
 import threading
-from typing import NamedTuple
+from collections import deque
+from itertools import islice
+from typing import NamedTuple, Protocol
 
-from cotally_server.arrays.rows import Rows
+from cotally_server.dataset.values import State
+from cotally_server.store.records import Records
 
 _BACKLOG_BYTES = 2**22
-_BYTES_BESIDE_A_STEP = 1024
+_BYTES_BESIDE_A_WRITE = 1024
 
 
 class Changes(NamedTuple):
-    added: Rows
-    removed: Rows
+    """What is removed may be among what is added."""
+
+    added: Records
+    removed: Records
+
+    @property
+    def nbytes(self) -> int:
+        return self.added.nbytes + self.removed.nbytes + _BYTES_BESIDE_A_WRITE
+
+
+class _AtRevision(Protocol):
+    state: State
+
+
+class ChangeLog:
+    """A dataset's latest writes, one for each revision. A writer never waits for its readers."""
+
+    def __init__(self, revision: int) -> None:
+        self.feeds: set[Feed] = set()
+        self.start = self.end = revision  # it leads from the one to the other
+        self._lock = threading.Lock()
+        self._writes: deque[Changes] = deque()
+        self._bytes = 0
+
+    def append(self, changes: Changes | None) -> None:
+        """None is a write that is too large to keep."""
+        with self._lock:
+            self.end += 1
+            if changes:
+                self._writes.append(changes)
+                self._bytes += changes.nbytes
+            else:
+                self._writes.clear()
+                self.start, self._bytes = self.end, 0
+
+    def trim(self, oldest_snapshot: int) -> None:
+        """Keeps what the feeds want, and what one that starts at a snapshot would."""
+        wanted = min([oldest_snapshot, *(feed.revision for feed in list(self.feeds))])
+        with self._lock:
+            while self._writes and (self.start < wanted or self._bytes > _BACKLOG_BYTES):
+                self._bytes -= self._writes.popleft().nbytes
+                self.start += 1
+
+    def between(self, older: int, newer: int) -> Changes | None:
+        with self._lock:
+            if older != newer and not self.start <= older < newer <= self.end:
+                return None
+            skipped = max(self.end - newer, 0)
+            writes = list(islice(reversed(self._writes), skipped, skipped + newer - older))[::-1]
+        return Changes(
+            Records.concatenate([write.added for write in writes]),
+            Records.concatenate([write.removed for write in writes]),
+        )
+
+    def wake_followers(self) -> None:
+        for feed in list(self.feeds):
+            feed.news.set()
 
 
 class Feed:
-    """A writer never waits for it. If its reader falls too far behind, it forgets the backlog.
+    """One reader's place in a change log. If it falls too far behind, it misses the backlog."""
 
-    It is written under the dataset's write lock, and read under its read lock.
-    """
-
-    def __init__(self) -> None:
+    def __init__(self, log: ChangeLog, revision: int = -1) -> None:
+        self.revision = revision  # it has no use for the writes up to this one
         self.news = threading.Event()
-        self._steps: list[Changes] | None = []
-        self._bytes = 0
+        self._log = log
+        log.feeds.add(self)
 
     @property
     def has_overflowed(self) -> bool:
-        return self._steps is None
+        return self.revision < self._log.start
 
-    def push(self, changes: Changes) -> None:
-        self._bytes += changes.added.nbytes + changes.removed.nbytes + _BYTES_BESIDE_A_STEP
-        if self._bytes > _BACKLOG_BYTES:
-            self._steps = None
-        elif self._steps is not None:
-            self._steps.append(changes)
-        self.news.set()
+    def between(self, older: int, newer: int) -> Changes | None:
+        """What leads from one revision to a later one, or None if it is no longer kept."""
+        return self._log.between(older, newer)
 
-    def drain(self) -> Changes | None:
-        """Everything since the last time, or None if that was too much to keep."""
-        steps, self._steps, self._bytes = self._steps, [], 0
+    def drain(self, snapshot: _AtRevision) -> Changes | None:
+        """The changes up to a snapshot, to which it moves. None for one that it is already past."""
+        changes = self.between(self.revision, snapshot.state.revision)
+        self.revision = snapshot.state.revision
         self.news.clear()
-        if steps is None:
-            return None
-        return Changes(
-            Rows.concatenate(step.added for step in steps),
-            Rows.concatenate(step.removed for step in steps),
-        )
+        if self._log.end > self.revision:
+            self.news.set()
+        return changes
+
+    def close(self) -> None:
+        self._log.feeds.discard(self)

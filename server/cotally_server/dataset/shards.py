@@ -1,30 +1,58 @@
 """The shards that workers hold: how a write reaches one, and how a read finds it."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import numpy as np
 
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import Int64Array
 from cotally_server.pool.requests import Holdings, Request, worker_lost
-from cotally_server.trees.shard import Entries, Shard
+from cotally_server.trees.details import NO_CUSTOMER
+from cotally_server.trees.shard import Entries, Selection, Shard, ShardVersion
+
+# How far a shard has got: a revision, and which of its steps, or 0 for the last.
+Position = tuple[int, int]
+
+
+@dataclass
+class _HeldShard:
+    worker: int
+    shard: Shard = field(default_factory=Shard)
+    position: Position | None = None  # None during a step, and so for good after one that fails
+    versions: dict[int, ShardVersion] = field(default_factory=dict)  # by revision
 
 
 class ShardKey(NamedTuple):
-    """Names a snapshot's shard in every worker. No write overlaps a read of it."""
+    """Names a snapshot's version of the shard in every worker.
+
+    A worker that has missed a write has no version under that name, so it can't answer.
+    """
 
     uid: str
+    revisions: tuple[int, ...]  # by worker
 
-    def find(self, worker: Holdings) -> Shard:
-        shard: Shard = worker[self.uid]
-        if not shard.is_whole:
+    def find(self, worker: Holdings) -> ShardVersion:
+        held: _HeldShard = worker[self.uid]
+        if version := held.versions.get(self.revisions[held.worker]):
+            return version
+        raise worker_lost()
+
+    def find_to_write(self, worker: Holdings) -> Shard:
+        held: _HeldShard = worker[self.uid]
+        if held.position != (self.revisions[held.worker], 0):
             raise worker_lost()
-        return shard
+        return held.shard
 
 
-def shard_of(rows: Rows, shards: int) -> Int64Array:
-    """By content, so that equal rows share a node and a delete asks one shard."""
-    return rows.hashes() % shards
+def shard_of(rows: Rows, customers: Int64Array | None, shards: int) -> Int64Array:
+    """By customer, so that sums over customers add. Else by content, so that equal rows merge."""
+    keys = rows.hashes()
+    if customers is not None:
+        keys = np.where(customers == NO_CUSTOMER, keys, customers)
+    return keys % shards
 
 
 @dataclass
@@ -32,24 +60,55 @@ class Apply(Request[int]):
     """One step of a write, or of building a shard. Returns the shard's size in bytes."""
 
     dataset: str
+    worker: int
+    follows: Position | None  # None starts a new shard
+    reaches: Position
     added: Entries
     removed: Int64Array
-    more: bool  # further steps follow
-    building: bool  # the shard is new, and answers nothing until its last step
+    pinned: Collection[int]  # the earlier versions that may still be read
 
     def run(self, worker: Holdings, cancel: Cancel) -> int:
-        shard = worker.setdefault(self.dataset, Shard()) if self.building else worker[self.dataset]
-        shard.insert(self.added, self.more)
-        shard.remove(self.removed, self.more)
-        shard.is_whole = not self.more
-        return int(shard.nbytes)
+        if self.follows is None:
+            worker[self.dataset] = _HeldShard(self.worker)
+        held: _HeldShard = worker[self.dataset]
+        if held.position != self.follows:
+            raise worker_lost()
+        held.position, (revision, more) = None, self.reaches
+        Retain(self.dataset, self.pinned).run(worker, cancel)
+        held.shard.write(self.added, self.removed, bool(more))
+        if not more:
+            held.versions[revision] = held.shard.version()
+        held.position = self.reaches
+        return held.shard.nbytes
 
 
 @dataclass
-class Select(Request[Int64Array]):
+class Retain(Request[None]):
+    """Frees every version but these."""
+
     dataset: str
+    revisions: Collection[int]
+
+    def run(self, worker: Holdings, cancel: Cancel) -> None:
+        versions = worker[self.dataset].versions
+        for revision in versions.keys() - self.revisions:
+            del versions[revision]
+
+
+@dataclass
+class Select(Request[Selection]):
+    shard: ShardKey
     rows: Rows
     limits: Int64Array
 
+    def run(self, worker: Holdings, cancel: Cancel) -> Selection:
+        return self.shard.find_to_write(worker).select(self.rows, self.limits)
+
+
+@dataclass
+class SelectCustomers(Request[Int64Array]):
+    shard: ShardKey
+    digests: Int64Array
+
     def run(self, worker: Holdings, cancel: Cancel) -> Int64Array:
-        return ShardKey(self.dataset).find(worker).select(self.rows, self.limits)
+        return self.shard.find_to_write(worker).serials_of(self.digests)

@@ -11,10 +11,13 @@ from cotally_server.arrays.jit import brief_kernel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.texts import Texts
 from cotally_server.arrays.types import AnyArray, Int32Array
+from cotally_server.dataset.attributes import Attributes
+from cotally_server.dataset.feed import Feed
 from cotally_server.dataset.shards import ShardKey
 from cotally_server.dataset.state import Dataset, state_of
 from cotally_server.dataset.values import NamedRows, Names
-from cotally_server.errors import not_found
+from cotally_server.dataset.version import Version
+from cotally_server.dataset.vocabulary import ITEMS
 from cotally_server.limits import UNKNOWN_NAMES_TO_REPORT
 from cotally_server.pool.requests import Request
 
@@ -22,20 +25,21 @@ _Reply = TypeVar("_Reply")
 
 
 class Snapshot:
-    """Writes wait until it is released. After that, it can't look up names or ask the shards."""
+    """It holds up no write. Once it is released, it can't look up names or ask the shards."""
 
-    def __init__(self, dataset: Dataset, cancel: Cancel) -> None:
+    def __init__(self, dataset: Dataset, cancel: Cancel, pinned: Version | None = None) -> None:
+        """Of the latest version, unless it is handed the pin on another."""
         self.dataset, self.cancel = dataset, cancel
         _, self.pool, self.limits, self.budget = dataset.resources
-        self.pool.wait_until_whole(cancel)
-        dataset.lock.acquire_shared()
+        if not pinned:
+            self.pool.wait_until_whole(cancel)
+        self.version = version = pinned or dataset.pin()
         self._is_held = True
-        if dataset.is_dropped:
-            self.release()
-            raise not_found(dataset.head.name)
-        self.state, self.shards = state_of(dataset.head), ShardKey(dataset.head.uid)
-        self.counts, self.distinct_items = dataset.counts, dataset.distinct_items
-        self.occurrences = dataset.occurrences
+        self.state = state_of(version.head)
+        self.shards = ShardKey(version.head.uid, version.shard_revisions)
+        self.counts, self.distinct_items = version.counts[ITEMS], version.distinct_items
+        self.occurrences, self.size_counts = version.occurrences, version.size_counts
+        self.has_customers, self.shard_bytes = version.with_customer > 0, dataset.shard_bytes
         self._strangers: RowBag | None = None
         self._unknown: list[bytes] = []
 
@@ -48,7 +52,16 @@ class Snapshot:
     def release(self) -> None:
         if self._is_held:
             self._is_held = False
-            self.dataset.lock.release_shared()
+            self.dataset.unpin(self.version)
+
+    @property
+    def attributes(self) -> Attributes:
+        return Attributes(self.version, self.dataset.vocabularies, self.limits)
+
+    def follow(self) -> Feed:
+        """The writes that come after this snapshot, until the feed is closed."""
+        assert self._is_held
+        return Feed(self.dataset.change_log, self.state.revision)
 
     def ask_shards(self, request: Request[_Reply]) -> list[_Reply]:
         assert self._is_held

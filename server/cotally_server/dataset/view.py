@@ -49,7 +49,8 @@ class View:
     ) -> tuple[Rows, Rows] | None:
         """The rows that entered the scope and that left it, if the changes tell."""
         scope = self.scope._replace(within=self.scope.within + required)
-        added, removed = (rows.take(scope.admits(rows)) if any(scope) else rows for rows in changes)
+        written = changes.added.rows, changes.removed.rows
+        added, removed = (rows.take(scope.admits(rows)) if any(scope) else rows for rows in written)
         return added, removed
 
     def _count_items(self, scope: Scope) -> tuple[int, Int32Array]:
@@ -67,7 +68,10 @@ class _Count(Request[Int32Array]):
     scope: Scope
 
     def run(self, worker: Holdings, cancel: Cancel) -> Int32Array:
-        return self.shard.find(worker).count(self.batch, self.scope, cancel)
+        shard = self.shard.find(worker)
+        return shard.count(
+            self.batch, shard.tids_in(self.scope) if any(self.scope) else None, cancel
+        )
 
 
 @dataclass
@@ -76,4 +80,5 @@ class _CountItems(Request[tuple[int, Int32Array]]):
     scope: Scope
 
     def run(self, worker: Holdings, cancel: Cancel) -> tuple[int, Int32Array]:
-        return self.shard.find(worker).item_counts(self.scope)
+        shard = self.shard.find(worker)
+        return shard.item_counts(shard.tids_in(self.scope))

@@ -1,12 +1,14 @@
-"""A dataset's item names, and the small integers that stand for them everywhere else."""
+"""A dataset's names, and the small integers that stand for them everywhere else."""
 
 import threading
 import unicodedata
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 
 import numpy as np
 
 from cotally_server.arrays.bag import RowBag
+from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.texts import TERMINATOR, Texts
 from cotally_server.arrays.types import AnyArray, Int32Array, with_room
@@ -15,7 +17,11 @@ from cotally_server.errors import InvalidArgumentError, LimitExceededError, quot
 from cotally_server.limits import Limits
 from cotally_server.store.ledger import NAMES_IN_A_PAGE
 
+# The numbers of a dataset's vocabularies. Each attribute's texts have one of their own.
+ITEMS, ATTRIBUTES, FIRST_TEXTS = range(3)
+
 _BYTES_BESIDE_A_NAME = 100
+_NAMES_AT_A_TIME = size_threshold(2**15, 4)  # so that no step keeps the GIL, or a lock, for long
 
 
 class _Lookup:
@@ -28,48 +34,68 @@ class _Lookup:
         self._forgotten = 0
 
     def find(self, texts: Texts) -> Int32Array:
+        words = texts.words
         with self._lock:
-            return self._ids.take(self._spellings.find(texts.words))
+            return self._ids.take(self._spellings.find(words))
 
-    def set(self, words: Rows, ids: AnyArray | int) -> None:
-        with self._lock:
-            places = self._spellings.add(words)
-            self._ids = with_room(self._ids, self._spellings.rows.n + 1, -1)
-            self._ids[places] = ids
+    def set(self, words: Rows, ids: AnyArray) -> None:
+        if words.n > _NAMES_AT_A_TIME:
+            self._set_aside(deepcopy(self._spellings), self._ids.copy(), words, ids)
+        else:
+            with self._lock:
+                self._ids = _set(self._spellings, self._ids, words, ids)
 
     def forget(self, texts: Texts) -> None:
-        """No reader may be at work."""
-        self.set(texts.words, -1)
+        self._ids[self._spellings.find(texts.words)] = -1
         self._forgotten += texts.n
         if 2 * self._forgotten > len(self._ids):
-            kept = np.flatnonzero(self._ids >= 0)
+            kept, self._forgotten = np.flatnonzero(self._ids >= 0), 0
             words, ids = self._spellings.rows.take(kept), self._ids[kept]
-            _Lookup.__init__(self)
-            self.set(words, ids)
+            self._set_aside(RowBag(), self._ids[:0], words, ids)
+
+    def _set_aside(self, spellings: RowBag, known: Int32Array, words: Rows, ids: AnyArray) -> None:
+        known = _set(spellings, known, words, ids)
+        with self._lock:
+            self._spellings, self._ids = spellings, known
+
+
+def _set(spellings: RowBag, known: Int32Array, words: Rows, ids: AnyArray) -> Int32Array:
+    places = spellings.add(words)
+    known = with_room(known, spellings.rows.n + 1, -1)
+    known[places] = ids
+    return known
 
 
 class Vocabulary:
-    """An id is freed when its item's count falls to 0, so that ever-new names take no more room.
+    """An id is freed when no snapshot can see it, so that ever-new names take no more room.
 
-    Only the writer changes it. A name that it adds has a count of 0 until its write is applied,
-    which readers can't tell from a name that isn't there.
+    Only the dataset's writer changes it. A name that it adds has a count of 0 in earlier versions,
+    which their readers can't tell from a name that isn't there.
     """
 
-    def __init__(self, folded: bool, names: Sequence[bytes] = ()) -> None:
+    def __init__(self, folded: bool, number: int = ITEMS) -> None:
         self.folded = folded
         self.names: AnyArray = np.zeros(0, object)  # by id; empty where it is free
         self.name_keys = np.zeros(0, np.int32)  # by id: a hash of the name
         self.nbytes = 0
+        self.unsaved: set[int] = set()  # the pages that the store has otherwise
+        self._what = ("An item", "An attribute's name", "An attribute's text")[min(number, 2)]
         self._lookup = _Lookup()  # by key, and by the spelling that is shown
+        self._size = 0
+        self._free = np.zeros(0, np.int64)
+        self._sharing, self._is_shared = threading.Lock(), False
+
+    def restore(self, names: Sequence[bytes], counts: Int32Array) -> None:
+        """Takes the stored names. A crash may have left some that don't occur, even twice."""
         self._size = len(names)
-        self._unsaved: set[int] = set()
-        self._is_shared = False
-        is_used = np.fromiter(map(bool, names), np.bool_, len(names))
-        self._free = np.flatnonzero(~is_used)
-        if names:
-            shown = Texts.of(list(filter(None, names)))
-            self._enter(np.flatnonzero(is_used), shown, self.keys_of(shown))
-            self.mark_saved()
+        is_stored = np.fromiter(map(bool, names), np.bool_, len(names))
+        is_used = counts[: len(names)] > 0
+        if np.count_nonzero(is_stored & is_used) < np.count_nonzero(counts):
+            raise ValueError("a name is missing")
+        ids, self._free = np.flatnonzero(is_used), np.flatnonzero(~is_used)
+        shown = Texts.of(list(map(names.__getitem__, ids.tolist())))
+        self._enter(ids, shown, self.keys_of(shown))
+        self.unsaved = set((np.flatnonzero(is_stored & ~is_used) // NAMES_IN_A_PAGE).tolist())
 
     def __len__(self) -> int:
         """One more than the largest id that has been used."""
@@ -81,13 +107,13 @@ class Vocabulary:
             return names
         # Folding case can undo a normal form, and normalising can bring in capitals.
         caseless = unicodedata.normalize("NFKC", _as_one_string(names)).casefold()
-        return _trimmed(unicodedata.normalize("NFKC", caseless))
+        return _trimmed(unicodedata.normalize("NFKC", caseless), self._what)
 
     def find(self, names: Texts, limits: Limits) -> Int32Array:
         """The id of each name, or -1."""
         ids = self._lookup.find(names)
         if len(ids) and ids.min() < 0:
-            _check(names, limits)
+            _check(names, limits, self._what)
             if self.folded:
                 missed = np.flatnonzero(ids < 0)
                 ids[missed] = self._lookup.find(self.keys_of(names.take(missed)))
@@ -112,39 +138,37 @@ class Vocabulary:
         if len(new) < len(which):
             firsts = np.unique(which, return_index=True)[1]
             spellings, keys = spellings.take(firsts), keys.take(firsts)
-        self._enter(new, _trimmed(_as_one_string(spellings)) if self.folded else spellings, keys)
+        shown = _trimmed(_as_one_string(spellings), self._what) if self.folded else spellings
+        self._enter(new, shown, keys)
         ids[missed] = new[which]
         return ids, new
 
     def release(self, ids: AnyArray) -> None:
-        """Frees these distinct ids. No reader may be at work."""
-        if self._is_shared:
-            self.names, self._is_shared = self.names.copy(), False
-        ids = ids[self.names[ids].astype(np.bool_)]
-        shown = Texts.of(self.names[ids].tolist())
-        self._lookup.forget(shown)
-        if self.folded:
-            self._lookup.forget(self.keys_of(shown))
-        self._free = np.append(self._free, ids)
-        self.names[ids] = b""
-        self._note_change(ids, -_bytes_of(shown))
+        """Frees these distinct ids, which no snapshot can see."""
+        with self._sharing:
+            if self._is_shared:
+                self.names, self._is_shared = self.names.copy(), False
+        for first in range(0, len(ids), _NAMES_AT_A_TIME):
+            some = ids[first : first + _NAMES_AT_A_TIME]
+            some = some[self.names[some].astype(np.bool_)]
+            shown = Texts.of(self.names[some].tolist())
+            self._lookup.forget(shown)
+            if self.folded:
+                self._lookup.forget(self.keys_of(shown))
+            self._free = np.append(self._free, some)
+            self.names[some] = b""
+            self._note_change(some, -_bytes_of(shown))
 
     def snapshot(self) -> AnyArray:
-        """The names by id. Those of the items that occur now will stay as they are."""
-        self._is_shared = True
-        return self.names
+        """The names by id. Those that a snapshot can see now will stay as they are."""
+        with self._sharing:
+            self._is_shared = True
+            return self.names
 
-    @property
-    def has_unsaved_pages(self) -> bool:
-        return bool(self._unsaved)
-
-    def unsaved_pages(self) -> Iterator[tuple[int, list[bytes]]]:
-        for page in self._unsaved:
+    def pages(self, numbers: set[int]) -> Iterator[tuple[int, list[bytes]]]:
+        for page in sorted(numbers):
             stop = min((page + 1) * NAMES_IN_A_PAGE, self._size)
             yield page, self.names[page * NAMES_IN_A_PAGE : stop].tolist()
-
-    def mark_saved(self) -> None:
-        self._unsaved.clear()
 
     def _take_ids(self, n: int) -> AnyArray:
         kept = max(len(self._free) - n, 0)
@@ -155,7 +179,10 @@ class Vocabulary:
     def _enter(self, ids: AnyArray, shown: Texts, keys: Texts) -> None:
         self.names = with_room(self.names, self._size, b"")
         self.name_keys = with_room(self.name_keys, self._size)
-        self.names[ids] = np.fromiter(shown.tolist(), object, shown.n)
+        for first in range(0, len(ids), _NAMES_AT_A_TIME):
+            some = np.arange(first, min(first + _NAMES_AT_A_TIME, len(ids)))
+            piece = shown if len(some) == len(ids) else shown.take(some)
+            self.names[ids[some]] = np.fromiter(piece.tolist(), object, piece.n)
         self.name_keys[ids] = keys.words.hashes()
         self._lookup.set(keys.words, ids)
         if shown.data != keys.data:
@@ -164,7 +191,7 @@ class Vocabulary:
 
     def _note_change(self, ids: AnyArray, nbytes: int) -> None:
         self.nbytes += nbytes
-        self._unsaved.update(np.unique(ids // NAMES_IN_A_PAGE).tolist())
+        self.unsaved.update(np.unique(ids // NAMES_IN_A_PAGE).tolist())
 
 
 def name_order(names: AnyArray, items: Int32Array) -> Int32Array:
@@ -183,26 +210,26 @@ def _as_one_string(names: Texts) -> str:
     return names.data.decode(errors="surrogateescape")
 
 
-def _trimmed(names: str) -> Texts:
+def _trimmed(names: str, what: str) -> Texts:
     if names.split(maxsplit=1) != [names]:  # some name has a space
         names = "\udcff".join(map(str.strip, names.split("\udcff")))
     trimmed = Texts(names.encode(errors="surrogateescape"))
     if not trimmed.lengths.all():
-        raise empty_item()
+        raise empty_item(what)
     return trimmed
 
 
-def empty_item() -> InvalidArgumentError:
-    return InvalidArgumentError("An item is a non-empty string, but one is empty or blank.")
+def empty_item(what: str = "An item") -> InvalidArgumentError:
+    return InvalidArgumentError(f"{what} is a non-empty string, but one is empty or blank.")
 
 
-def _check(names: Texts, limits: Limits) -> None:
+def _check(names: Texts, limits: Limits, what: str) -> None:
     lengths = names.lengths
     if not lengths.all():
-        raise empty_item()
+        raise empty_item(what)
     if lengths.max() > limits.max_name_bytes:
         raise LimitExceededError(
-            f"An item's name may have {limits.max_name_bytes:,} bytes (max_name_bytes), but "
+            f"{what} may have {limits.max_name_bytes:,} bytes (max_name_bytes), but "
             f"{quoted(names.tolist()[lengths.argmax()])} has {lengths.max():,}."
         )
     try:

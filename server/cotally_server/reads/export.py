@@ -1,51 +1,73 @@
-"""Export. It reads only a snapshot of the store, so a slow reader holds up nothing."""
+"""Export. It reads the store and the names at one revision, and needs no worker."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from cotally_server.arrays.cancel import Cancel
-from cotally_server.arrays.table import Table
-from cotally_server.arrays.texts import Texts
-from cotally_server.dataset.state import Resources, state_of
+from cotally_server.arrays.table import AttributeColumns, Table
+from cotally_server.dataset.customers import stand_ins
+from cotally_server.dataset.snapshot import Snapshot
+from cotally_server.dataset.state import Dataset
 from cotally_server.dataset.values import Answer, NamedScope, Names
-from cotally_server.dataset.vocabulary import Vocabulary
 from cotally_server.errors import not_found
-from cotally_server.limits import UNKNOWN_NAMES_TO_REPORT
+from cotally_server.store.ledger import Ledger
+from cotally_server.store.records import Records
+from cotally_server.trees.details import NO_CUSTOMER, empty_column
 from cotally_server.trees.shard import Scope
 
 
 def export(
-    resources: Resources, name: str, containing: Names, scope: NamedScope, cancel: Cancel
+    dataset: Dataset, containing: Names, named: NamedScope, cancel: Cancel
 ) -> Iterator[Answer]:
-    with resources.store.snapshot(name) as ledger:
-        if not ledger:
-            raise not_found(name)
-        head = ledger.head()
-        vocabulary, state = Vocabulary(head.folded, ledger.names()), state_of(head)
-        asked = list(dict.fromkeys((*containing, *scope.within, *scope.without)))
-        ids = dict(
-            zip(asked, vocabulary.find(Texts.of(asked), resources.limits).tolist(), strict=True)
-        )
-        unknown = tuple(name for name in asked if ids[name] < 0)[:UNKNOWN_NAMES_TO_REPORT]
-        required, within, without = (
-            tuple({ids[name] for name in names}) for names in (containing, *scope)
-        )
-
-        if any(scope):
+    with _stored(dataset, cancel) as (snapshot, ledger):
+        required, scope = snapshot.id_set(containing), Scope(*map(snapshot.id_set, named))
+        state, names, is_empty = snapshot.state, snapshot.names(), True
+        if any(named):
             n = 0
             for records in ledger.scan():
                 cancel.check()
-                n += int(Scope(within, without).admits(records.rows).sum())
+                n += int(scope.admits(records.rows).sum())
             state = state._replace(transactions=n)
-        wanted, is_empty = Scope(tuple({*within, *required}), without), True
+        wanted = scope._replace(within=scope.within + required)
         for records in ledger.scan():
             cancel.check()
             records = records.take(wanted.admits(records.rows))
             if records.n:
-                ids_column = np.array(ledger.ids_of(records), object)
-                table = Table(items=records.rows, id=ids_column, time=records.times.view("M8[us]"))
-                yield Answer(state, table, vocabulary.names, unknown)
+                table = _table(records, snapshot)
+                table["id"] = np.array(ledger.ids_of(records), object)
+                yield Answer(state, table, names, snapshot.unknown)
                 is_empty = False
         if is_empty:
-            yield Answer(state, Table(), vocabulary.names, unknown)
+            yield Answer(state, Table(), names, snapshot.unknown)
+
+
+@contextmanager
+def _stored(dataset: Dataset, cancel: Cancel) -> Iterator[tuple[Snapshot, Ledger]]:
+    while True:  # again only if a whole write comes between the two
+        cancel.check()
+        with dataset.resources.store.snapshot(dataset.head.name) as ledger:
+            if not ledger or ledger.head().uid != dataset.head.uid:
+                raise not_found(dataset.head.name)
+            if version := dataset.pin_stored(ledger.head().revision):
+                with Snapshot(dataset, cancel, version) as snapshot:
+                    yield snapshot, ledger
+                return
+
+
+def _table(records: Records, snapshot: Snapshot) -> Table:
+    """Every piece of an export has the same columns."""
+    table = Table(items=records.rows, time=records.times.view("M8[us]"))
+    (customers, columns), attributes = records.details, snapshot.attributes
+    if snapshot.has_customers:
+        table["customer"] = stand_ins(
+            np.full(records.n, NO_CUSTOMER) if customers is None else customers
+        )
+    for attribute in attributes.all():
+        column = columns.get(attribute.id, empty_column(attribute.id, records.n))
+        if not attribute.is_numeric:
+            ids, column = column, np.full(records.n, "", object)
+            column[ids >= 0] = list(map(bytes.decode, attributes.texts(attribute, ids[ids >= 0])))
+        table.setdefault("attributes", AttributeColumns())[attribute.name.decode()] = column
+    return table

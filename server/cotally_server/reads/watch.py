@@ -5,13 +5,13 @@ slow reader gets one update for many.
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from enum import Enum, auto
 from threading import Event
 from typing import NamedTuple, Protocol
 
 from cotally_server.arrays.cancel import Cancel
-from cotally_server.dataset.feed import Changes
+from cotally_server.dataset.feed import Changes, Feed
 from cotally_server.dataset.snapshot import Snapshot
 from cotally_server.dataset.state import Dataset
 from cotally_server.dataset.values import Answer, Names, State
@@ -42,12 +42,16 @@ class Watched(Protocol):
 
 def watch(dataset: Dataset, watched: Watched, stopping: Event, cancel: Cancel) -> Iterator[Update]:
     _, pool, _, budget = dataset.resources
-    with dataset.followed() as feed, cancel.calling(feed.news.set), ExitStack() as cleanup:
+    with (
+        closing(Feed(dataset.change_log)) as feed,
+        cancel.calling(feed.news.set),
+        ExitStack() as cleanup,
+    ):
         key, revision = pool.new_key(), None
         cleanup.callback(budget.hold, key, 0)
         while True:
             with Snapshot(dataset, cancel) as snapshot:
-                latest = watched.update(snapshot, feed.drain())
+                latest = watched.update(snapshot, feed.drain(snapshot))
             budget.hold(key, watched.nbytes)
             if latest.state.revision != revision:
                 yield latest

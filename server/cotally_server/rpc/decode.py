@@ -115,9 +115,12 @@ def delete(request: pb.DeleteRequest, limits: Limits, cancel: Cancel) -> writes.
     fields = write_fields(request, cancel)
     packed = request.packed if request.HasField("packed") else None
     rows = decode_rows(request.transactions, packed, limits)
-    if bool(rows.rows.n) + bool(request.ids) + request.HasField("before") != 1:
+    if (
+        sum(map(bool, (rows.rows.n, request.ids, request.customers, request.HasField("before"))))
+        != 1
+    ):
         raise InvalidArgumentError(
-            "A delete needs exactly one of `transactions`, `ids` and `before`."
+            "A delete needs exactly one of `transactions`, `ids`, `customers` and `before`."
         )
     if request.HasField("limit") + request.all_occurrences > bool(rows.rows.n):
         raise InvalidArgumentError(
@@ -127,6 +130,8 @@ def delete(request: pb.DeleteRequest, limits: Limits, cancel: Cancel) -> writes.
         if not all(request.ids):
             raise InvalidArgumentError("An id is a non-empty string, but one is empty.")
         return writes.DeleteIds(ids=request.ids[:], **fields)
+    if request.customers:
+        return writes.DeleteCustomers(customers=list(map(str.encode, request.customers)), **fields)
     if request.HasField("before"):
         return writes.DeleteBefore(time=decode_time(request.before), **fields)
     limit = DATASET_TRANSACTIONS if request.all_occurrences else _positive(request, "limit") or 1

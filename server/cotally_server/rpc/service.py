@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from functools import partial
 from typing import Any, TypeVar
 
 from cotally import __version__
@@ -43,15 +44,14 @@ class Service:
         if bool(load_id) != bool(request.parts):
             raise InvalidArgumentError("`load_id` and `parts` go together.")
         insert = writes.Insert(
-            parts=lambda: [*(staging.take(load_id, request.parts) if load_id else ()), lambda: own],
+            parts=partial(staging.parts, load_id, request.parts, staging.digested(own)),
             folded=decode.is_folded(request.matching),
             keep_known_ids=request.keep_known_ids,
             fingerprint=decode.key(request.fingerprint, "fingerprint"),
             **decode.write_fields(request, cancel),
         )
-        reply = pb.InsertResponse(**self._write(insert))
-        staging.discard(load_id)
-        return reply
+        with staging.committing(load_id):
+            return pb.InsertResponse(**self._write(insert))
 
     def StagePart(self, request: pb.StagePartRequest, cancel: Cancel) -> pb.StagePartResponse:
         load_id = decode.key(request.load_id, "load_id", required=True)
@@ -118,7 +118,7 @@ class Service:
     def Export(self, request: pb.ExportRequest, cancel: Cancel) -> Iterator[pb.ExportResponse]:
         name, containing = decode.dataset_name(request.dataset), decode.names(request.containing)
         answers = export(
-            self._engine.resources, name, containing, decode.scope(request.scope), cancel
+            self._engine.catalog.get(name), containing, decode.scope(request.scope), cancel
         )
         return _stream(answers, pb.ExportResponse, "transactions", request.packed)
 
@@ -193,9 +193,8 @@ class Service:
 
 
 def _summary(dataset: Dataset) -> types.Dataset:
-    dataset.lock.acquire_shared()
-    head, items, occurrences = dataset.head, dataset.distinct_items, dataset.occurrences
-    dataset.lock.release_shared()
+    version = dataset.version
+    head, items, occurrences = version.head, version.distinct_items, version.occurrences
     summary = types.Dataset(
         name=head.name,
         state=encode.state(state_of(head)),

@@ -32,7 +32,7 @@ WeightedRows = tuple[Rows, Int32Array]
 _ITEMS_IN_AN_EXCHANGE = size_threshold(2**23, 256)
 # A worker's rows and their spans, with what an index or a search adds.
 _BYTES_FOR_AN_OCCURRENCE, _BYTES_FOR_A_ROW = 16, 24
-# Reading the pruned rows of such a shard takes a millisecond or two, so writes may wait for it.
+# Reading the pruned rows of such a shard takes a millisecond or two, so it gets no call of its own.
 _SHARD_BYTES_TO_READ_AT_ONCE = size_threshold(2**23, 2**12)
 
 
@@ -149,7 +149,8 @@ class _Prune(Request[None]):
     merge: bool
 
     def run(self, worker: Holdings, cancel: Cancel) -> None:
-        tree = self.shard.find(worker).pruned(self.scope, self.labels)
+        shard = self.shard.find(worker)
+        tree = shard.pruned(shard.tids_in(self.scope), self.labels)
         worker[self.copy] = CopiedRows(tree, RowBag() if self.merge else None)
 
 

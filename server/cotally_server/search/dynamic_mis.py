@@ -13,7 +13,6 @@ import numpy as np
 
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.types import Int32Array
-from cotally_server.dataset.feed import Feed
 from cotally_server.dataset.view import View
 from cotally_server.mining.live import with_margin
 from cotally_server.mining.ranking import Ranking, labels_for
@@ -28,23 +27,25 @@ class LiveCopy(PrunedCopy):
     def __init__(
         self, view: View, items: Int32Array, cleanup: ExitStack, keep: Callable[["LiveCopy"], None]
     ) -> None:
-        self.dataset, self.feed, self._keep = view.snapshot.dataset, Feed(), keep
+        self.dataset, self.feed, self._keep = view.snapshot.dataset, view.snapshot.follow(), keep
         # In rows, before it has drifted so far that a new one is better.
         self._room_for_changes = view.state.transactions // 2 + 1024
         self._changes: list[WeightedRows] | None = None
-        super().__init__(view, items, cleanup, merge=True)
-        self.dataset.feeds.add(self.feed)
+        with ExitStack() as on_failure:
+            on_failure.callback(self.feed.close)
+            super().__init__(view, items, cleanup, merge=True)
+            on_failure.pop_all()
 
     def catch_up(self, view: View, ranking: Ranking) -> bool:
         """Takes the rows written since its last search. False means that a new copy is needed."""
-        labels, changes = labels_for(self.items, len(view.counts)), self.feed.drain()
-        if not changes:
+        if not (changes := self.feed.drain(view.snapshot)):
             return False
+        labels = labels_for(self.items, len(view.counts))
         self.is_complete = False
         self._room_for_changes -= changes.added.n + changes.removed.n
         self._changes = [
             (rows.relabel(labels), np.full(rows.n, sign, np.int32))
-            for rows, sign in ((changes.added, 1), (changes.removed, -1))
+            for rows, sign in ((changes.added.rows, 1), (changes.removed.rows, -1))
             if rows.n
         ]
         return self._room_for_changes >= 0 and bool((labels[ranking.items] >= 0).all())
@@ -64,7 +65,7 @@ class LiveCopy(PrunedCopy):
             self.free()
 
     def free(self) -> None:
-        self.dataset.feeds.discard(self.feed)
+        self.feed.close()
         self.dataset.resources.budget.hold(self.key, 0)
         super().finish()
 

@@ -53,24 +53,28 @@ class Ledger:
             self._sql.execute(f"DELETE FROM {table} WHERE dataset = ?", (self.key,))
         self._sql.execute("DELETE FROM datasets WHERE key = ?", (self.key,))
 
-    def names(self) -> list[bytes]:
-        """By id. An id that is not in use has an empty name."""
-        names: list[bytes] = []
-        for page, data in self._select("page, data FROM names", "ORDER BY page"):
+    def names(self) -> dict[int, list[bytes]]:
+        """By vocabulary and id. An id that is not in use has an empty name."""
+        found: dict[int, list[bytes]] = {}
+        for place, data in self._select("page, data FROM names", "ORDER BY page"):
+            vocabulary, page = divmod(place, 2**32)
+            names = found.setdefault(vocabulary, [])
             names += [b""] * (page * NAMES_IN_A_PAGE - len(names)) + data.split(TERMINATOR)[:-1]
-        return names
+        return found
 
-    def save_names(self, pages: Iterable[tuple[int, Sequence[bytes]]]) -> None:
-        rows = ((self.key, page, TERMINATOR.join([*names, b""])) for page, names in pages)
+    def save_names(self, vocabulary: int, pages: Iterable[tuple[int, Sequence[bytes]]]) -> None:
+        first = vocabulary * 2**32
+        rows = ((self.key, first + page, TERMINATOR.join([*names, b""])) for page, names in pages)
         self._sql.executemany("INSERT OR REPLACE INTO names VALUES (?, ?, ?)", rows)
 
     def append(self, records: Records, ids: Sequence[str] = ()) -> None:
         """Adds transactions whose serials are above all others. An empty id is none."""
         blocks = encode(records)
         if blocks:
-            number, oldest, data = blocks[0]
-            for was, before in self._select("oldest, data FROM blocks", "AND number = ?", number):
-                blocks[0] = Block(number, min(oldest, was), before + data)
+            for row in self._select(
+                "number, oldest, data, details FROM blocks", "AND number = ?", blocks[0].number
+            ):
+                blocks[0] = Block(*row).followed_by(blocks[0])
         self._save_blocks(blocks)
         if ids:
             named = zip(ids, records.serials.tolist(), strict=True)
@@ -133,23 +137,28 @@ class Ledger:
         return earliest
 
     def before(self, time: int) -> Int64Array:
-        found = (each.serials[each.times < time] for each in self._records("AND oldest < ?", time))
+        found = (
+            each.serials[each.times < time]
+            for each in self._records("AND oldest < ? ORDER BY +number", time)
+        )
         return np.concatenate([np.empty(0, np.int64), *found])
 
     def oldest(self, n: int) -> Int64Array:
         """The first n serials, by time and then by arrival."""
         removals = self._removals()
-        cursor = self._select("number, data, oldest FROM blocks", "ORDER BY oldest, number")
+        cursor = self._select(
+            "number, oldest, data, details FROM blocks", "ORDER BY oldest, number"
+        )
         times = serials = np.empty(0, np.int64)
         wanted = min(n // SERIALS_IN_A_BLOCK + 2, _BLOCKS_IN_A_PIECE)
         while blocks := cursor.fetchmany(wanted):
-            records = _without(removals, decode([block[:2] for block in blocks]))
+            records = _without(removals, decode([Block(*each) for each in sorted(blocks)]))
             times, serials = np.append(times, records.times), np.append(serials, records.serials)
             wanted = min(2 * wanted, _BLOCKS_IN_A_PIECE)
             if len(serials) >= n:
                 first = np.lexsort((serials, times))[:n]
                 times, serials = times[first], serials[first]
-                number, _, oldest = blocks[-1]
+                number, oldest, *_ = blocks[-1]
                 if (times[-1], serials[-1] // SERIALS_IN_A_BLOCK) <= (oldest, number):
                     break
         cursor.close()
@@ -190,9 +199,11 @@ class Ledger:
         self, condition: str, *values: object, at_a_time: int = _BLOCKS_IN_A_PIECE
     ) -> Generator[Records, None, None]:
         removals = self._removals()
-        with closing(self._select("number, data FROM blocks", condition, *values)) as cursor:
+        with closing(
+            self._select("number, oldest, data, details FROM blocks", condition, *values)
+        ) as cursor:
             while blocks := cursor.fetchmany(at_a_time):
-                yield _without(removals, decode(blocks))
+                yield _without(removals, decode([Block(*each) for each in blocks]))
 
     def _read(self, numbers: list[int]) -> Iterator[tuple[list[int], Records]]:
         """Some blocks at a time, with no cursor left open, so that they can be rewritten."""
@@ -200,9 +211,11 @@ class Ledger:
         for first in range(0, len(numbers), _BLOCKS_IN_A_PIECE):
             some, condition = numbers[first : first + _BLOCKS_IN_A_PIECE], f"AND number {_LISTED}"
             found = self._select(
-                "number, data FROM blocks", f"{condition} ORDER BY number", json.dumps(some)
+                "number, oldest, data, details FROM blocks",
+                f"{condition} ORDER BY number",
+                json.dumps(some),
             )
-            yield some, _without(removals, decode(found.fetchall()))
+            yield some, _without(removals, decode([Block(*each) for each in found]))
 
     def _rewrite(self, numbers: list[int], records: Records) -> None:
         """Leaves these blocks with just these records."""
@@ -212,9 +225,10 @@ class Ledger:
 
     def _save_blocks(self, blocks: Iterable[Block]) -> None:
         self._sql.executemany(
-            f"INSERT INTO blocks VALUES ({self.key}, ?, ?, ?)"
-            " ON CONFLICT DO UPDATE SET oldest = excluded.oldest, data = excluded.data",
-            blocks,
+            f"INSERT INTO blocks VALUES ({self.key}, ?, ?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET oldest = excluded.oldest, data = excluded.data,"
+            " details = excluded.details",
+            (block[:4] for block in blocks),
         )
 
     def _select(self, source: str, rest: str, *values: object) -> sqlite3.Cursor:

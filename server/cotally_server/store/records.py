@@ -11,18 +11,18 @@ import numpy as np
 
 from cotally_server.arrays.jit import inline, kernel
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.types import (
-    AnyArray,
-    BoolArray,
-    ByteArray,
-    Int64Array,
-    offsets,
-)
+from cotally_server.arrays.texts import Texts
+from cotally_server.arrays.types import AnyArray, BoolArray, ByteArray, Int64Array, offsets
+from cotally_server.trees.details import NO_CUSTOMER, NO_DETAILS, Details, empty_column, is_present
 
 SERIALS_IN_A_BLOCK = 64
+NO_IDS = Texts(b"")
 
 _ITEMS_TO_A_SERIAL = 32
 _LEAST_RECORD_BYTES = 10
+# A customer, or the value of an attribute, of the transaction in one place of a block.
+_DETAIL = np.dtype([("place", "u1"), ("attribute", "<i4"), ("value", "<i8")])
+_CUSTOMER = -1
 
 
 class Records(NamedTuple):
@@ -30,34 +30,80 @@ class Records(NamedTuple):
     serials: Int64Array  # rising, in order of arrival
     times: Int64Array  # microseconds since 1970
     has_id: BoolArray
-
-    @staticmethod
-    def empty(n: int = 0, items: int = 0) -> "Records":
-        rows = Rows(np.zeros(n + 1, np.int64), np.empty(items, np.int32))
-        return Records(rows, np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.bool_))
+    details: Details = NO_DETAILS
+    ids: Texts = NO_IDS  # of those that have one, unless they are all left out
 
     @staticmethod
     def concatenate(parts: Sequence["Records"]) -> "Records":
         if len(parts) <= 1:
-            return parts[0] if parts else Records.empty()
-        rows, *columns = zip(*parts, strict=True)
-        return Records(Rows.concatenate(rows), *map(np.concatenate, columns))
+            return parts[0] if parts else NO_RECORDS
+        rows, serials, times, has_id, details, ids = zip(*parts, strict=True)
+        return Records(
+            Rows.concatenate(rows),
+            np.concatenate(serials),
+            np.concatenate(times),
+            np.concatenate(has_id),
+            Details.concatenate(details, list(map(len, serials))),
+            Texts(b"".join(each.data for each in ids)),
+        )
 
     @property
     def n(self) -> int:
         return len(self.serials)
 
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes + 17 * self.n + self.details.nbytes + self.ids.nbytes
+
     def take(self, chosen: AnyArray | slice) -> "Records":
         if not isinstance(chosen, slice) and chosen.dtype == np.bool_:
             chosen = np.flatnonzero(chosen)  # once, for all the columns
-        columns = self.serials[chosen], self.times[chosen], self.has_id[chosen]
-        return Records(self.rows.take(chosen), *columns)
+            if len(chosen) in (0, self.n):
+                return self if len(chosen) else NO_RECORDS
+        has_id, ids = self.has_id[chosen], self.ids
+        return Records(
+            self.rows.take(chosen),
+            self.serials[chosen],
+            self.times[chosen],
+            has_id,
+            self.details.take(chosen),
+            ids.take((np.cumsum(self.has_id) - 1)[chosen][has_id]) if ids.n else ids,
+        )
+
+    def id_column(self) -> AnyArray:
+        """Strings, which are empty for no id."""
+        column = np.full(self.n, "", object)
+        column[self.has_id] = np.fromiter(map(bytes.decode, self.ids.tolist()), object, self.ids.n)
+        return column
+
+
+class _Columns(NamedTuple):
+    """The part of `Records` that is in a block's `data`."""
+
+    rows: Rows
+    serials: Int64Array
+    times: Int64Array
+    has_id: BoolArray
+
+    @staticmethod
+    def empty(n: int, items: int) -> "_Columns":
+        rows = Rows(np.zeros(n + 1, np.int64), np.empty(items, np.int32))
+        return _Columns(rows, np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.bool_))
+
+
+NO_RECORDS = Records(*_Columns.empty(0, 0))
 
 
 class Block(NamedTuple):
     number: int
     oldest: int  # the least time in it
     data: bytes
+    details: bytes = b""
+    ids: bytes = b""
+
+    def followed_by(self, later: "Block") -> "Block":
+        data, details, ids = map(bytes.__add__, self[2:], later[2:])
+        return Block(self.number, min(self.oldest, later.oldest), data, details, ids)
 
 
 def serials_for(rows: Rows, first: int) -> Int64Array:
@@ -68,23 +114,80 @@ def serials_for(rows: Rows, first: int) -> Int64Array:
 def encode(records: Records) -> list[Block]:
     data = np.empty(14 * records.n + 5 * len(records.rows.items), np.uint8)
     numbers, oldest, ends = np.empty((3, records.n), np.int64)
-    blocks = _encode(records, data, numbers, oldest, ends)
-    stops = ends[:blocks].tolist()
-    whole = data[: stops[-1] if stops else 0].tobytes()
-    parts = map(whole.__getitem__, map(slice, [0, *stops], stops))
-    return list(map(Block, numbers[:blocks].tolist(), oldest[:blocks].tolist(), parts))
+    blocks = _encode(_Columns(*records[:4]), data, numbers, oldest, ends)
+    numbers, details = numbers[:blocks], [b""] * blocks
+    ids = details
+    if records.details.nbytes:
+        serials, entries = _encode_details(records)
+        details = _cut(entries.view(np.uint8), _stops(serials, numbers) * _DETAIL.itemsize)
+    if records.ids.n:
+        stops = _stops(records.serials[records.has_id], numbers)
+        ids = _cut(
+            np.frombuffer(records.ids.data, np.uint8), offsets(records.ids.lengths + 1)[stops]
+        )
+    columns = numbers.tolist(), oldest[:blocks].tolist(), _cut(data, ends[:blocks]), details, ids
+    return list(map(Block, *columns))
 
 
-def decode(blocks: Sequence[tuple[int, bytes]]) -> Records:
-    """Given each block's number and data."""
-    data = np.frombuffer(bytearray().join(data for _, data in blocks), np.uint8)
-    numbers = np.array([number for number, _ in blocks], np.int64)
-    ends = np.cumsum([len(data) for _, data in blocks], dtype=np.int64)
-    records = Records.empty(len(data) // _LEAST_RECORD_BYTES, len(data))
-    n = _decode(data, numbers, ends, records)
+def decode(blocks: Sequence[Block]) -> Records:
+    """For blocks in rising order."""
+    if not blocks:
+        return NO_RECORDS
+    numbers, _, parts, details, ids = zip(*blocks, strict=True)
+    data, ends = np.frombuffer(bytearray().join(parts), np.uint8), offsets(list(map(len, parts)))
+    columns = _Columns.empty(len(data) // _LEAST_RECORD_BYTES, len(data))
+    n = _decode(data, np.array(numbers, np.int64), ends[1:], columns)
     if n < 0:
-        raise ValueError("A block of the store is damaged.")
-    return records.take(slice(n))
+        raise ValueError("a block is damaged")
+    records = Records(*columns).take(slice(n))
+    if any(details):
+        records = records._replace(details=_decode_details(records.serials, numbers, details))
+    return records._replace(ids=Texts(b"".join(ids))) if any(ids) else records
+
+
+def _stops(serials: Int64Array, numbers: Int64Array) -> AnyArray:
+    """How many of the sorted serials come before the end of each of these blocks."""
+    return serials.searchsorted((numbers + 1) * SERIALS_IN_A_BLOCK)
+
+
+def _cut(data: ByteArray, ends: AnyArray) -> list[bytes]:
+    stops = ends.tolist()
+    whole = data[: stops[-1] if stops else 0].tobytes()
+    return list(map(whole.__getitem__, map(slice, [0, *stops], stops)))
+
+
+def _encode_details(records: Records) -> tuple[Int64Array, AnyArray]:
+    """The entries, in order of serial, and the serial of each."""
+    customers, attributes = records.details
+    keys = [_CUSTOMER, *attributes]
+    values = np.zeros((records.n, len(keys)), np.int64)
+    present = np.zeros(values.shape, np.bool_)
+    if customers is not None:
+        values[:, 0], present[:, 0] = customers, customers != NO_CUSTOMER
+    for at, column in enumerate(attributes.values(), 1):
+        values[:, at] = column.view(np.int64) if column.dtype.kind == "f" else column
+        present[:, at] = is_present(column)
+    rows, fields = np.nonzero(present)
+    serials, entries = records.serials[rows], np.empty(len(rows), _DETAIL)
+    entries["place"], entries["attribute"] = serials % SERIALS_IN_A_BLOCK, np.take(keys, fields)
+    entries["value"] = values[present]
+    return serials, entries
+
+
+def _decode_details(serials: Int64Array, numbers: Sequence[int], parts: Sequence[bytes]) -> Details:
+    entries = np.frombuffer(b"".join(parts), _DETAIL)
+    blocks = np.repeat(numbers, [len(part) // _DETAIL.itemsize for part in parts])
+    rows = serials.searchsorted(blocks * SERIALS_IN_A_BLOCK + entries["place"])
+    order = np.argsort(entries["attribute"], kind="stable")
+    keys, customers, attributes = entries["attribute"][order], None, {}
+    for chosen in np.split(order, np.flatnonzero(np.diff(keys)) + 1):
+        key, values = int(entries["attribute"][chosen[0]]), entries["value"][chosen]
+        if key == _CUSTOMER:
+            column = customers = np.full(len(serials), NO_CUSTOMER, np.int64)
+        else:
+            column = attributes[key] = empty_column(key, len(serials))
+        column[rows[chosen]] = values.view(np.float64) if column.dtype.kind == "f" else values
+    return Details(customers, attributes)
 
 
 @inline
@@ -119,7 +222,7 @@ def _read_varint(data: ByteArray, at: int, end: int) -> tuple[int, int]:
 
 @kernel
 def _encode(
-    records: Records, data: ByteArray, numbers: Int64Array, oldest: Int64Array, ends: Int64Array
+    records: _Columns, data: ByteArray, numbers: Int64Array, oldest: Int64Array, ends: Int64Array
 ) -> int:
     starts, items = records.rows
     at, block = 0, -1
@@ -141,7 +244,7 @@ def _encode(
 
 
 @kernel
-def _decode(data: ByteArray, numbers: Int64Array, ends: Int64Array, out: Records) -> int:
+def _decode(data: ByteArray, numbers: Int64Array, ends: Int64Array, out: _Columns) -> int:
     """Returns how many records there are, or -1 if one runs past its block."""
     at = row = used = 0
     for block, end in enumerate(ends):

@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ class Spool(Generic[_Part]):
     def __init__(self, folder: Path, bytes_in_memory: int = 2**25) -> None:
         self._folder = folder
         self._room = bytes_in_memory
+        self._lock = threading.Lock()
         self._file: IO[bytes] | None = None
 
     def put(self, part: _Part, nbytes: int) -> Callable[[], _Part]:
@@ -26,16 +28,17 @@ class Spool(Generic[_Part]):
         if self._room > 0:
             return lambda: part
         try:
-            self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
-            start = self._file.seek(0, 2)
-            pickle.dump(part, self._file, protocol=5)
-            self._file.flush()
+            with self._lock:
+                self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+                start = self._file.seek(0, 2)
+                pickle.dump(part, self._file, protocol=5)
+                self._file.flush()
         except OSError as error:
             raise disk_full() from error
         return partial(self._get, self._file, start)
 
-    @staticmethod
-    def _get(file: IO[bytes], start: int) -> _Part:
-        file.seek(start)
-        part: _Part = pickle.load(file)
+    def _get(self, file: IO[bytes], start: int) -> _Part:
+        with self._lock:
+            file.seek(start)
+            part: _Part = pickle.load(file)
         return part

@@ -43,7 +43,12 @@ CREATE INDEX requests_by_time ON requests (time);
 PRAGMA application_id = {_APPLICATION_ID};
 """
 # Each takes a store from the format before it to the next.
-_STEPS = (_FIRST_SCHEMA, "CREATE TABLE removals (dataset INTEGER NOT NULL, serials BLOB NOT NULL);")
+_STEPS = (
+    _FIRST_SCHEMA,
+    "CREATE TABLE removals (dataset INTEGER NOT NULL, serials BLOB NOT NULL);",
+    """ALTER TABLE blocks ADD details BLOB NOT NULL DEFAULT x'';
+    CREATE TABLE secrets AS SELECT randomblob(32) AS customer_key;""",
+)
 
 FORMAT_VERSION = len(_STEPS)
 
@@ -63,6 +68,9 @@ class Store:
                 self._path.chmod(0o600)  # a restored backup may have another
                 self._sql = stack.enter_context(closing(self._connect()))
                 self._prepare(durable)
+                self.customer_key: bytes = self._sql.execute("SELECT * FROM secrets").fetchall()[0][
+                    0
+                ]
             except (OSError, sqlite3.Error) as error:
                 raise StartError(f"The store in {folder} can't be opened: {error}.") from error
             self.close = stack.pop_all().close

@@ -11,8 +11,8 @@ from cotally_server.arrays.jit import inline, is_set, kernel, prefetch
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import BoolArray, FloatArray, Int32Array, UInt64Array, with_room
 from cotally_server.trees.cover_index import Covers, copy_cover, count_in
-from cotally_server.trees.meit import ROOT, Tree, prefetch_node
-from cotally_server.trees.shard import Scope, Shard
+from cotally_server.trees.paths import ROOT, Paths, prefetch_node
+from cotally_server.trees.shard import Scope, ShardVersion
 
 
 class MinCooccurrence(NamedTuple):
@@ -25,7 +25,7 @@ class MinCooccurrence(NamedTuple):
 class _Source(NamedTuple):
     covers: Covers
     commonest: Int32Array
-    meit: Tree
+    paths: Paths
     node_of_tid: Int32Array
     scope: UInt64Array
 
@@ -38,11 +38,11 @@ class _Scratch(NamedTuple):
 
 
 def find_cooccurring(
-    shard: Shard, itemsets: Rows, minimum: MinCooccurrence, scope: Scope, cancel: Cancel
+    shard: ShardVersion, itemsets: Rows, minimum: MinCooccurrence, scope: Scope, cancel: Cancel
 ) -> Rows:
     """For each itemset, the items in enough of the transactions that contain it."""
     index, tids = shard.index, shard.tids_in(scope)
-    source = _Source(index.covers, index.commonest, shard.meit.tree, shard.nodes, tids)
+    source = _Source(index.covers, index.commonest, shard.paths, shard.nodes, tids)
     items, words = len(index.covers.size), len(tids)
     block = bitmaps.empty(2 * words)
     scratch = _Scratch(
@@ -62,7 +62,7 @@ def _tally_rows(source: _Source, cover: UInt64Array, scratch: _Scratch, seen: In
 
     Many rows climb to the root together, a level at a time, so that their cache misses overlap.
     """
-    (nodes, labels, _, _), tally, climbing = source.meit, scratch.tally, scratch.climbing
+    (nodes, labels), tally, climbing = source.paths, scratch.tally, scratch.climbing
     distinct = word = 0
     while word < len(cover):
         waiting = 0

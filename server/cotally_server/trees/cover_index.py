@@ -6,6 +6,7 @@ is simply in no scope.
 """
 
 from collections.abc import Iterable
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -59,7 +60,7 @@ class CoverIndex:
         )
         self._listed = int(starts[-1])
         self.tids = 0
-        self.append(rows)
+        self._append(rows)
 
     @property
     def capacity(self) -> int:
@@ -69,8 +70,17 @@ class CoverIndex:
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.covers[:-1])
 
-    def append(self, rows: Rows) -> None:
-        """Gives the next tids to `rows`, which must fit within `capacity`."""
+    def extended(self, rows: Rows) -> "CoverIndex":
+        """Gives the next tids to `rows`, which must fit within `capacity`.
+
+        This one can still be read, but not extended again. The two share their lists and bitmaps.
+        """
+        index, covers = copy(self), self.covers
+        index.covers = covers._replace(start=covers.start.copy(), size=covers.size.copy())
+        index._append(rows)
+        return index
+
+    def _append(self, rows: Rows) -> None:
         items = int(rows.items.max(initial=-1)) + 1
         if items > len(self.covers.bitmap):
             bitmap, start, size, room, *_ = self.covers

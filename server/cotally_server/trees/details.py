@@ -5,9 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cotally_server.arrays.types import AnyArray, Int64Array
+from cotally_server.arrays.types import AnyArray, BoolArray, Int64Array
 
 NO_CUSTOMER = 0
+
+
+def attribute_id(name: int, is_numeric: bool) -> int:
+    """From the number of its name. It tells the kind, so that no column ever changes its type."""
+    return 2 * name + is_numeric
+
+
+def empty_column(attribute: int, n: int) -> AnyArray:
+    return np.full(n, np.nan) if attribute % 2 else np.full(n, -1, np.int32)
+
+
+def is_present(column: AnyArray) -> BoolArray:
+    present: BoolArray = ~np.isnan(column) if column.dtype.kind == "f" else column >= 0
+    return present
 
 
 def absent(dtype: np.dtype[np.generic]) -> float:
@@ -42,6 +56,8 @@ class Details(NamedTuple):
         return sum(column.nbytes for column in columns if column is not None)
 
     def take(self, chosen: AnyArray | slice) -> "Details":
+        if self.customers is None and not self.attributes:
+            return self
         return Details(
             None if self.customers is None else self.customers[chosen],
             {key: column[chosen] for key, column in self.attributes.items()},

@@ -3,41 +3,43 @@
 It is a trie of sorted rows in which a node holds only the items that it adds to its parent. Every
 node but the root either ends a row or has at least two children, so a multiset of rows has exactly
 one tree. A node at which rows end keeps its index through splits and merges, and so can stand for
-its row elsewhere.
+its row elsewhere. Only its writer may look at a MEIT; others read its `paths`, or a copy.
 """
 
+from copy import copy
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cotally_server.arrays.jit import emit_prefetch, inline, instruction, kernel, prefetch
+from cotally_server.arrays.jit import inline, kernel
 from cotally_server.arrays.rows import Rows, mix
 from cotally_server.arrays.runs import copy_run
 from cotally_server.arrays.types import Int32Array, Int64Array, resized, with_room
+from cotally_server.trees.paths import LINK, ROOT, LinkArray, Paths
 
 _NODE = np.dtype(
     [
         ("start", np.int32),  # its label is labels[start : start + size]
         ("size", np.int32),
-        ("parent", np.int32),  # -1 for the root and for a free node
+        ("parent", np.int32),  # -1 for the root and for a removed node
         ("count", np.int32),  # rows that end here or below
         ("own", np.int32),  # rows that end here
         ("children", np.int32),  # the XOR of their indexes, which names an only child
-        ("next", np.int32),  # the next node in its bucket, or in the free list; 0 ends both
+        ("next", np.int32),  # the next node in its bucket, or 0
     ]
 )
 NodeArray = Annotated[NDArray[np.void], _NODE]
 
-ROOT = 0
-_NODES, _LABELS, _FREE, _OCCURRENCES = range(4)
+_NODES, _LABELS, _OCCURRENCES = range(3)
 
 
 class Tree(NamedTuple):
     nodes: NodeArray
     labels: Int32Array
     buckets: Int32Array  # children, hashed by (parent, first item): the root may have millions
-    state: Int64Array  # nodes and labels used, the first free node, and the rows' total size
+    state: Int64Array  # nodes and labels used, and the rows' total size
+    links: LinkArray  # by node: its parent and label when it was made, or last settled
 
 
 class Meit:
@@ -46,18 +48,23 @@ class Meit:
     def __init__(self) -> None:
         nodes = np.zeros(1, _NODE)
         nodes["parent"] = -1
-        state = np.array([1, 0, 0, 0], np.int64)
-        self.tree = Tree(nodes, np.zeros(0, np.int32), np.zeros(1, np.int32), state)
+        state, links = np.array([1, 0, 0], np.int64), np.array([(0, 0, -1)], LINK)
+        self.tree = Tree(nodes, np.zeros(0, np.int32), np.zeros(1, np.int32), state, links)
         self._longest = 0
 
     @property
     def nodes(self) -> NodeArray:
-        """Every node that has been used. Free ones have a count of 0."""
+        """Every node that has been used. Removed ones have a count of 0, and are never reused."""
         return self.tree.nodes[: self.tree.state[_NODES]]
 
     @property
     def labels(self) -> Int32Array:
         return self.tree.labels[: self.tree.state[_LABELS]]
+
+    @property
+    def paths(self) -> Paths:
+        """They stay true of the rows that it holds now, whatever is inserted or deleted."""
+        return Paths(self.tree.links[: self.tree.state[_NODES]], self.labels)
 
     @property
     def occurrences(self) -> int:
@@ -90,38 +97,40 @@ class Meit:
             done += _delete(self.tree, ends[done:], removed[done:], self._longest)
         return removed
 
-    def rows(self, ends: Int32Array) -> Rows:
-        """The rows that end at these nodes. A node may be listed once for each of its rows."""
-        return read_rows(self.tree, ends, min(self.occurrences, len(ends) * self._longest))
+    def frozen(self) -> "Meit":
+        """A copy to walk. It shares the labels, which are only ever added to."""
+        frozen = copy(self)
+        frozen.tree = self.tree._replace(nodes=self.nodes.copy(), state=self.tree.state.copy())
+        return frozen
 
-    def trim(self) -> None:
-        """Gives back the room that a large insert reserved and didn't use."""
-        tree = self.tree
-        self.tree = tree._replace(
-            nodes=resized(tree.nodes, min(len(tree.nodes), len(self.nodes) * 17 // 16)),
-            labels=resized(tree.labels, min(len(tree.labels), len(self.labels) * 17 // 16)),
-        )
+    def settle(self) -> None:
+        """After a large insert, gives back unused room, and lets the paths share all they can."""
+        tree, used = self.tree, len(self.nodes)
+        nodes = resized(tree.nodes, min(len(tree.nodes), used * 17 // 16))
+        labels = resized(tree.labels, min(len(tree.labels), len(self.labels) * 17 // 16))
+        self.tree = tree._replace(nodes=nodes, labels=labels, links=np.zeros(len(nodes), LINK))
+        for field in ("start", "size", "parent"):
+            self.tree.links[field] = nodes[field]
+        if len(tree.buckets) > 2 * len(nodes):
+            self._rehash(len(nodes))
 
     def _reserve(self, nodes: int, labels: int) -> None:
         tree = self.tree
         nodes += int(tree.state[_NODES])
         labels += int(tree.state[_LABELS])
-        tree = Tree(with_room(tree.nodes, nodes), with_room(tree.labels, labels), *tree[2:])
+        if nodes > len(tree.nodes) or labels > len(tree.labels):
+            self.tree = tree._replace(
+                nodes=with_room(tree.nodes, nodes),
+                labels=with_room(tree.labels, labels),
+                links=with_room(tree.links, nodes),
+            )
         if nodes > 2 * len(tree.buckets):
-            tree = tree._replace(buckets=np.zeros(1 << nodes.bit_length(), np.int32))
-            _link_all(tree)
-        self.tree = tree
+            self._rehash(nodes)
 
-
-def read_rows(tree: Tree, ends: Int32Array, most_items: int) -> Rows:
-    out = Rows(np.empty(len(ends) + 1, np.int64), np.empty(most_items, np.int32))
-    _read_rows(tree, ends, out)
-    return Rows(out.starts - out.starts[0], out.items[out.starts[0] :])
-
-
-@instruction(emit_prefetch)
-def prefetch_node(nodes: NodeArray, node: int) -> None:
-    raise NotImplementedError
+    def _rehash(self, nodes: int) -> None:
+        buckets = np.zeros(1 << (nodes * 2 // 3).bit_length(), np.int32)
+        self.tree = self.tree._replace(buckets=buckets)
+        _link_all(self.tree)
 
 
 @inline
@@ -170,22 +179,18 @@ def _detach(tree: Tree, node: int) -> None:
 
 @inline
 def _new_node(tree: Tree, parent: int, start: int, size: int) -> int:
-    node: int = tree.state[_FREE]
-    if node:
-        tree.state[_FREE] = tree.nodes[node]["next"]
-    else:
-        node = tree.state[_NODES]
-        tree.state[_NODES] += 1
+    node: int = tree.state[_NODES]
+    tree.state[_NODES] += 1
     _attach(tree, node, parent, start, size)
+    link = tree.links[node]
+    link["parent"], link["start"], link["size"] = parent, start, size
     return node
 
 
 @inline
-def _free_node(tree: Tree, node: int) -> None:
+def _remove_node(tree: Tree, node: int) -> None:
     _detach(tree, node)
-    record = tree.nodes[node]
-    record["parent"], record["count"], record["next"] = -1, 0, tree.state[_FREE]
-    tree.state[_FREE] = node
+    tree.nodes[node]["parent"], tree.nodes[node]["count"] = -1, 0
 
 
 @inline
@@ -232,7 +237,7 @@ def _merge_with_only_child(tree: Tree, node: int) -> None:
         start = _new_label(tree, tree.labels, upper["start"], upper["size"])
         _new_label(tree, tree.labels, lower["start"], lower["size"])
     _detach(tree, child)
-    _free_node(tree, node)
+    _remove_node(tree, node)
     _attach(tree, child, parent, start, upper["size"] + lower["size"])
 
 
@@ -289,7 +294,7 @@ def _delete(tree: Tree, ends: Int32Array, limits: Int32Array, longest: int) -> i
         survivor = end
         if end != ROOT and not nodes[end]["count"]:
             survivor = nodes[end]["parent"]
-            _free_node(tree, end)
+            _remove_node(tree, end)
         _merge_with_only_child(tree, survivor)
     return len(ends)
 
@@ -301,20 +306,3 @@ def _link_all(tree: Tree) -> None:
             bucket = _bucket_of(tree, node)
             tree.nodes[node]["next"] = tree.buckets[bucket]
             tree.buckets[bucket] = node
-
-
-@kernel
-def _read_rows(tree: Tree, ends: Int32Array, out: Rows) -> None:
-    # A climb meets a row's labels last first, so the output is filled from its end.
-    at = out.starts[len(ends)] = len(out.items)
-    for row in range(len(ends) - 1, -1, -1):
-        node, ahead = ends[row], ends[max(row - 8, 0)]
-        for _ in range(2):  # its ancestors are scattered, and these loads don't hold up this row
-            ahead = max(tree.nodes[ahead]["parent"], ROOT)
-            prefetch(tree.labels, tree.nodes[ahead]["start"])
-        while node != ROOT:
-            record = tree.nodes[node]
-            at -= record["size"]
-            copy_run(out.items, at, tree.labels, record["start"], record["size"])
-            node = record["parent"]
-        out.starts[row] = at

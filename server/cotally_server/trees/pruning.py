@@ -6,42 +6,44 @@ import numpy as np
 
 from cotally_server.arrays.jit import kernel
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.types import AnyArray, Int32Array
-from cotally_server.trees.meit import ROOT, Meit, Tree, read_rows
+from cotally_server.arrays.types import Int32Array
+from cotally_server.trees.paths import ROOT, Paths
 
 
 class PrunedTree(NamedTuple):
     """A node that has lost all its items is merged into the nearest one above that has some.
 
-    Rare items come last in a row, so that merges most rows that have become equal. Making it takes
-    a few straight passes, so writes wait little for it.
+    Rare items come last in a row, so that merges most rows that have become equal.
     """
 
-    tree: Tree  # only for reading rows from
+    paths: Paths
     weights: Int32Array  # by node: how many rows end there
     most_items: int
 
     @staticmethod
-    def of(meit: Meit, weights: AnyArray, labels: Int32Array) -> "PrunedTree":
+    def of(whole: Paths, weights: Int32Array, labels: Int32Array, most_items: int) -> "PrunedTree":
         """Each item becomes labels[item], or is pruned if that is negative."""
-        whole = meit.tree._replace(nodes=meit.nodes, labels=meit.labels)
         nodes, items = len(whole.nodes), len(whole.labels)
-        tree = whole._replace(nodes=np.empty_like(whole.nodes), labels=np.empty(items, np.int32))
+        paths = Paths(np.empty_like(whole.nodes), np.empty(items, np.int32))
         kept_before, heir = np.empty(items + 1, np.int32), np.empty(nodes, np.int32)
-        _prune(whole, labels, tree, kept_before, heir)
+        _prune(whole, labels, paths, kept_before, heir)
         moved = np.zeros(nodes, np.int32)
-        _merge_upwards(tree, heir, weights.astype(np.int32), moved)
-        return PrunedTree(tree, moved, meit.occurrences)
+        _merge_upwards(paths, heir, weights, moved)
+        return PrunedTree(paths, moved, most_items)
 
     def rows(self) -> tuple[Rows, Int32Array]:
         """Each sorted, with its weight."""
         ends = np.flatnonzero(self.weights != 0).astype(np.int32)
-        return read_rows(self.tree, ends, self.most_items).made_sets(), self.weights.take(ends)
+        return self.rows_at(ends), self.weights.take(ends)
+
+    def rows_at(self, nodes: Int32Array) -> Rows:
+        """The sorted row at each of these MEIT nodes, which may be listed once for each row."""
+        return self.paths.rows(nodes, self.most_items).made_sets()
 
 
 @kernel
 def _prune(
-    whole: Tree, labels: Int32Array, out: Tree, kept_before: Int32Array, heir: Int32Array
+    whole: Paths, labels: Int32Array, out: Paths, kept_before: Int32Array, heir: Int32Array
 ) -> None:
     """A node's heir starts as itself, or as its parent if it keeps no item."""
     kept = 0
@@ -59,7 +61,7 @@ def _prune(
 
 
 @kernel
-def _merge_upwards(tree: Tree, heir: Int32Array, weights: Int32Array, moved: Int32Array) -> None:
+def _merge_upwards(tree: Paths, heir: Int32Array, weights: Int32Array, moved: Int32Array) -> None:
     changed = 1
     while changed:  # each pass at least halves the way that is left
         changed = 0

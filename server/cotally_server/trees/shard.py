@@ -1,16 +1,23 @@
-"""One worker's share of a dataset: a MEIT that holds its rows, and a cover index over them."""
+"""One worker's share of a dataset: a MEIT that holds its rows, and a cover index over them.
 
-from typing import NamedTuple
+One thread writes to a `Shard`, and any number read its versions, with no lock. A write only adds to
+the ends of the large arrays, and copies the small ones that it changes.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cotally_server.arrays import bitmaps
-from cotally_server.arrays.bitmaps import get_bit
+from cotally_server.arrays.bag import RowBag
+from cotally_server.arrays.bitmaps import get_bit, lowest_bit
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.jit import kernel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import (
+    AnyArray,
     BoolArray,
     Int32Array,
     Int64Array,
@@ -19,14 +26,18 @@ from cotally_server.arrays.types import (
     with_room,
 )
 from cotally_server.trees.cover_index import CoverIndex, add_tids, remove_tids
+from cotally_server.trees.details import NO_CUSTOMER, Details, absent, empty_column, is_present
 from cotally_server.trees.intersect import count_batch
 from cotally_server.trees.meit import Meit
+from cotally_server.trees.paths import Paths
 from cotally_server.trees.pruning import PrunedTree
 from cotally_server.trees.query_tree import Batch, QueryTree
 from cotally_server.trees.walk import count_by_walk
 
 _INDEX_SPARE = 0.125
 _TOLERATED_DEAD_TIDS = size_threshold(256, 2)
+_TOLERATED_DEAD_OCCURRENCES = 2**20
+_AFTER_EVERY_TIME = 2**61
 
 
 class Scope(NamedTuple):
@@ -52,21 +63,89 @@ class Entries(NamedTuple):
 
     rows: Rows
     serials: Int64Array  # their numbers in the store, rising
-    seniority: Int64Array  # of equal rows, the lowest is deleted first
+    times: Int64Array
+    has_id: BoolArray
+    details: Details
+
+
+class Selection(NamedTuple):
+    """Transactions that equal some listed rows."""
+
+    row: Int64Array  # which of those each one equals
+    seniority: Int64Array  # of equal rows, the lowest is deleted first, and then the lowest serial
+    serials: Int64Array
+
+    def first(self, limits: Int64Array) -> "Selection":
+        """The limits[i] most senior of those that equal row i."""
+        equal = np.bincount(self.row, minlength=len(limits))
+        if (equal <= limits).all():
+            return self
+        order = np.lexsort((self.serials, self.seniority, self.row))
+        row = self.row[order]
+        chosen = order[np.arange(len(row)) - offsets(equal)[row] < limits[row]]
+        return Selection(*(column[chosen] for column in self))
+
+
+@dataclass(eq=False, slots=True)
+class ShardVersion:
+    """A shard as one write left it. Its methods take a bitmap of live tids, or None for all."""
+
+    alive: UInt64Array
+    index: CoverIndex
+    paths: Paths
+    walkable: Meit | None  # a copy of the MEIT, if that is so small that a walk beats the index
+    occurrences: int
+    # By tid.
+    nodes: Int32Array  # the MEIT node at which its row ends
+    sizes: Int32Array
+    times: Int64Array
+    customers: Int32Array | None  # below `customer_count`, or -1
+    attributes: dict[int, AnyArray]  # as in `Details`
+    customer_count: int
+    cache: dict[Any, Any] = field(default_factory=dict)  # for what readers work out from it
+
+    def tids_in(self, scope: Scope) -> UInt64Array:
+        tids = self.index.having(self.alive, scope.within)
+        return self.index.lacking(tids, ([item] for item in scope.without))
+
+    def rows(self, tids: AnyArray) -> Rows:
+        """Those of the listed tids, which must be live."""
+        return self.paths.rows(self.nodes[tids], int(self.sizes[tids].sum(dtype=np.int64)))
+
+    def count(self, batch: Batch, tids: UInt64Array | None, cancel: Cancel) -> Int32Array:
+        """The count for each slot of a batch, by whichever way of counting is cheaper."""
+        if tids is None and self.walkable:
+            tree = QueryTree.of(batch, cancel)
+            return tree.by_slot(count_by_walk(self.walkable, tree, cancel))
+        return count_batch(self.index, self.alive if tids is None else tids, batch, cancel)
+
+    def item_counts(self, tids: UInt64Array | None) -> tuple[int, Int32Array]:
+        """How many transactions there are, and how many of them hold each item."""
+        tids = self.alive if tids is None else tids
+        return int(np.bitwise_count(tids).sum()), self.index.item_counts(tids)
+
+    def pruned(self, tids: UInt64Array | None, labels: Int32Array) -> PrunedTree:
+        weights = np.zeros(len(self.paths.nodes), np.int32)
+        _count_by_node(self.alive if tids is None else tids, self.nodes, weights)
+        return PrunedTree.of(self.paths, weights, labels, self.occurrences)
 
 
 class Shard:
     def __init__(self) -> None:
-        self.is_whole = False  # while it waits for the rest of a write
         self.meit = Meit()
         self.index = CoverIndex(Rows.of([]))
-        self._tids = self._live = 0
-        self._alive = bitmaps.zeros(0)
+        self._tids = self._live = self._dead_occurrences = 0
+        self._alive, self._is_alive_shared = bitmaps.zeros(0), False
         self._leaving: list[Int32Array] = []  # the nodes of dead tids that the MEIT still counts
+        self._digests = RowBag()  # by customer, in two halves
         # By tid.
         self._node = np.zeros(0, np.int32)
+        self._size = np.zeros(0, np.int32)
         self._serial = np.zeros(0, np.int64)
-        self._seniority = np.zeros(0, np.int64)
+        self._time = np.zeros(0, np.int64)
+        self._has_id = np.zeros(0, np.bool_)
+        self._customer: Int32Array | None = None
+        self._attributes: dict[int, AnyArray] = {}
         self._next_equal = np.zeros(0, np.int32)  # a node's tids form a ring, in rising order
         self._is_by_seniority = True  # as tids are, unless rows bring their own ids or times
         # By node.
@@ -75,108 +154,159 @@ class Shard:
     @property
     def nbytes(self) -> int:
         arrays = [value for value in vars(self).values() if isinstance(value, np.ndarray)]
-        return self.meit.nbytes + self.index.nbytes + sum(array.nbytes for array in arrays)
+        parts = self.meit, self.index, self._digests, *arrays, *self._attributes.values()
+        return sum(part.nbytes for part in parts)
 
-    def insert(self, entries: Entries, more: bool = False) -> None:
-        """Adds rows. With `more`, indexing waits for a later call, which must precede any read."""
-        first, stop = self._tids, self._tids + entries.rows.n
-        self._node = with_room(self._node, stop)
-        self._serial = with_room(self._serial, stop)
-        self._seniority = with_room(self._seniority, stop)
-        self._next_equal = with_room(self._next_equal, stop)
-        self._alive = with_room(self._alive, bitmaps.words_for(stop))
-        self._node[first:stop] = self.meit.insert(entries.rows)
-        self._serial[first:stop] = entries.serials
-        self._seniority[first:stop] = entries.seniority
-        latest = self._seniority[max(first - 1, 0) : stop]
-        self._is_by_seniority = self._is_by_seniority and bool((latest[1:] >= latest[:-1]).all())
-        self._latest_tid = with_room(self._latest_tid, len(self.meit.nodes), -1)
-        _chain(self._node[:stop], first, self._next_equal, self._latest_tid)
-        add_tids(self._alive, np.arange(first, stop))
-        self._tids, self._live = stop, self._live + stop - first
+    def version(self) -> ShardVersion:
+        tids, self._is_alive_shared = self._tids, True
+        # For each Query-Tree node, the walk may visit every MEIT node, and the index reads a word
+        # for every 64 tids, at about 16 words to one visit.
+        is_walkable = len(self.meit.nodes) < 8 + tids // (64 * 16)
+        return ShardVersion(
+            self._alive[: bitmaps.words_for(tids)],
+            self.index,
+            self.meit.paths,
+            self.meit.frozen() if is_walkable else None,
+            self.meit.occurrences,
+            self._node[:tids],
+            self._size[:tids],
+            self._time[:tids],
+            None if self._customer is None else self._customer[:tids],
+            {key: column[:tids] for key, column in self._attributes.items()},
+            len(self._digests.weights),
+        )
+
+    def write(self, added: Entries, removed: Int64Array, more: bool = False) -> None:
+        """Adds rows, and then removes those with these distinct serials, which it must hold.
+
+        With `more`, indexing waits for a later call, which must come before the next `version`.
+        """
+        first = self._tids
+        self._own_alive(first + len(added.serials))
+        if len(added.serials):
+            self._insert(added)
+        if len(removed):
+            self._remove(removed)
         if more:
             return
-        if self.index.tids == first and stop <= self.index.capacity:
-            self.index.append(entries.rows)
-        elif self._live < self._tids:
+        is_outgrown = self.index.tids < first or self._tids > self.index.capacity
+        if self._has_too_many_dead() or (is_outgrown and self._live < self._tids):
             self._rebuild()
+        elif is_outgrown:
+            self._index_afresh()
         else:
-            self.meit.trim()
-            rows = self.meit.rows(self._node[:stop]) if first else entries.rows
-            self.index = CoverIndex(rows, _INDEX_SPARE)
+            if len(added.serials):
+                self.index = self.index.extended(added.rows)
+            if self._leaving:
+                nodes, self._leaving = np.concatenate(self._leaving), []
+                self.meit.delete(nodes, np.ones(len(nodes), np.int32))
 
-    def remove(self, serials: Int64Array, more: bool = False) -> None:
-        """Removes the transactions with these distinct serials, all of which it must hold.
-
-        With `more`, the MEIT waits for a later call, so that a large delete rebuilds it only once.
-        """
-        if len(serials):
-            tids = np.searchsorted(self._serial[: self._tids], serials)
-            remove_tids(self._alive, tids)
-            self._live -= len(tids)
-            self._leaving.append(self._node[tids])
-        if more or not self._leaving:
-            return
-        if self._tids - self._live > self._live // 2 + _TOLERATED_DEAD_TIDS:
-            self._rebuild()
-        else:
-            nodes, self._leaving = np.concatenate(self._leaving), []
-            self.meit.delete(nodes, np.ones(len(nodes), np.int32))
-
-    def select(self, rows: Rows, limits: Int64Array) -> Int64Array:
-        """The serials of the first limits[i] transactions equal to each of these distinct rows."""
+    def select(self, rows: Rows, limits: Int64Array) -> Selection:
+        """The limits[i] most senior transactions that equal each of these distinct rows."""
         ends = self.meit.find(rows)
-        ends, limits = ends[ends >= 0], limits[ends >= 0]
-        equal = self.meit.nodes["own"][ends]
+        equal = np.where(ends >= 0, self.meit.nodes["own"][ends], 0)
         if self._is_by_seniority:  # a common row may have millions of copies
             equal = np.minimum(equal, limits)
         starts = offsets(equal)
         tids = Rows(starts, np.empty(starts[-1], np.int32))
         _list_equal(ends, self._latest_tid, self._next_equal, self._alive, tids)
-        chosen = tids.items
-        if (equal > limits).any():
-            row = np.repeat(np.arange(len(ends)), equal)
-            chosen = chosen[np.lexsort((self._seniority[chosen], row))]
-            chosen = chosen[np.arange(len(chosen)) - starts[row] < limits[row]]
-        return self._serial[chosen]
+        row = np.repeat(np.arange(len(ends)), equal)
+        return Selection(row, self._seniority(tids.items), self._serial[tids.items]).first(limits)
 
-    def tids_in(self, scope: Scope) -> UInt64Array:
-        alive = self._alive[: bitmaps.words_for(self._tids)]
-        tids = self.index.having(alive, scope.within)
-        return self.index.lacking(tids, ([item] for item in scope.without))
+    def serials_of(self, customers: Int64Array) -> Int64Array:
+        """Those of the transactions of the customers with these digests."""
+        if self._customer is None:
+            return np.empty(0, np.int64)
+        numbers, tids = self._digests.find(_halves(customers)), bitmaps.members(self._alive)
+        return self._serial[tids[np.isin(self._customer[tids], numbers[numbers >= 0])]]
 
-    def count(self, batch: Batch, scope: Scope, cancel: Cancel) -> Int32Array:
-        """The count for each slot of a batch, by whichever way of counting is cheaper."""
-        # For each Query-Tree node, the walk may visit every MEIT node, and the index reads a word
-        # for every 64 tids, at about 16 words to one visit. The walk knows nothing of scopes.
-        if scope == EVERYTHING and len(self.meit.nodes) < 8 + self._tids // (64 * 16):
-            tree = QueryTree.of(batch, cancel)
-            return tree.by_slot(count_by_walk(self.meit, tree, cancel))
-        return count_batch(self.index, self.tids_in(scope), batch, cancel)
+    def _seniority(self, tids: AnyArray | slice) -> Int64Array:
+        return self._time[tids] + self._has_id[tids] * _AFTER_EVERY_TIME
 
-    def item_counts(self, scope: Scope) -> tuple[int, Int32Array]:
-        """How many transactions a scope has, and how many of them hold each item."""
-        tids = self.tids_in(scope)
-        return int(np.bitwise_count(tids).sum()), self.index.item_counts(tids)
+    def _own_alive(self, tids: int) -> None:
+        if self._is_alive_shared or tids > 64 * len(self._alive):
+            shared, self._alive = self._alive, bitmaps.zeros(bitmaps.words_for(tids))
+            self._alive[: len(shared)], self._is_alive_shared = shared, False
 
-    def pruned(self, scope: Scope, labels: Int32Array) -> PrunedTree:
-        if scope == EVERYTHING:
-            return PrunedTree.of(self.meit, self.meit.nodes["own"], labels)
-        weights = np.bincount(self._node[bitmaps.members(self.tids_in(scope))])
-        return PrunedTree.of(self.meit, weights, labels)
+    def _insert(self, entries: Entries) -> None:
+        first, stop = self._tids, self._tids + entries.rows.n
+        if stop > len(self._node):
+            self._node, self._size = with_room(self._node, stop), with_room(self._size, stop)
+            self._serial, self._time = with_room(self._serial, stop), with_room(self._time, stop)
+            self._has_id = with_room(self._has_id, stop)
+            self._next_equal = with_room(self._next_equal, stop)
+        self._node[first:stop] = self.meit.insert(entries.rows)
+        self._size[first:stop], self._serial[first:stop] = entries.rows.sizes, entries.serials
+        self._time[first:stop], self._has_id[first:stop] = entries.times, entries.has_id
+        self._insert_details(entries.details, slice(first, stop))
+        if self._is_by_seniority:
+            latest = self._seniority(slice(max(first - 1, 0), stop))
+            self._is_by_seniority = bool((latest[1:] >= latest[:-1]).all())
+        self._latest_tid = with_room(self._latest_tid, len(self.meit.nodes), -1)
+        _chain(self._node[:stop], first, self._next_equal, self._latest_tid)
+        add_tids(self._alive, np.arange(first, stop))
+        self._tids, self._live = stop, self._live + stop - first
 
-    @property
-    def nodes(self) -> Int32Array:
-        """By tid, the MEIT node at which its row ends."""
-        return self._node[: self._tids]
+    def _insert_details(self, details: Details, tids: slice) -> None:
+        if self._customer is not None:
+            self._customer = with_room(self._customer, tids.stop, -1)
+        if details.customers is not None and (known := details.customers != NO_CUSTOMER).any():
+            if self._customer is None:
+                self._customer = np.full(tids.stop, -1, np.int32)
+            self._customer[tids][known] = self._digests.add(_halves(details.customers[known]))
+        for key, column in self._attributes.items():
+            self._attributes[key] = with_room(column, tids.stop, absent(column.dtype))
+        for key, column in details.attributes.items():
+            if is_present(column).any():
+                if key not in self._attributes:
+                    self._attributes[key] = empty_column(key, tids.stop)
+                self._attributes[key][tids] = column
+
+    def _remove(self, serials: Int64Array) -> None:
+        tids = np.searchsorted(self._serial[: self._tids], serials)
+        remove_tids(self._alive, tids)
+        self._live -= len(tids)
+        self._dead_occurrences += int(self._size[tids].sum(dtype=np.int64))
+        self._leaving.append(self._node[tids])
+
+    def _has_too_many_dead(self) -> bool:
+        return (
+            self._tids - self._live > self._live // 2 + _TOLERATED_DEAD_TIDS
+            or self._dead_occurrences > self.meit.occurrences // 2 + _TOLERATED_DEAD_OCCURRENCES
+        )
+
+    def _index_afresh(self, rows: Rows | None = None) -> None:
+        """For a shard with no dead tid."""
+        self.meit.settle()
+        rows = rows or self.meit.paths.rows(self._node[: self._tids], self.meit.occurrences)
+        self.index = CoverIndex(rows, _INDEX_SPARE)
 
     def _rebuild(self) -> None:
-        """Starts again from the live rows, which frees dead tids and the labels of dead nodes."""
-        tids = bitmaps.members(self._alive)
-        rows = self.meit.rows(self._node[tids])
-        entries = Entries(rows, self._serial[tids], self._seniority[tids])
+        """Starts again from the live rows, which frees dead tids, nodes, labels and customers."""
+        tids, customers = bitmaps.members(self._alive), None
+        rows = self.meit.paths.rows(self._node[tids], int(self._size[tids].sum(dtype=np.int64)))
+        if self._customer is not None:
+            digests = np.append(self._digests.rows.items.view(np.int64), NO_CUSTOMER)
+            customers = digests[self._customer[tids]]
+        details = Details(customers, {key: each[tids] for key, each in self._attributes.items()})
+        entries = Entries(rows, self._serial[tids], self._time[tids], self._has_id[tids], details)
         Shard.__init__(self)
-        self.insert(entries)
+        self._own_alive(len(tids))
+        self._insert(entries)
+        self._index_afresh(rows)
+
+
+def _halves(digests: Int64Array) -> Rows:
+    return Rows(np.arange(len(digests) + 1) * 2, digests.view(np.int32))
+
+
+@kernel
+def _count_by_node(tids: UInt64Array, node: Int32Array, counts: Int32Array) -> None:
+    for word in range(len(tids)):
+        bits = int(np.int64(tids[word]))
+        while bits:
+            counts[np.uint32(node[np.uint64(word * 64 + lowest_bit(bits))])] += 1
+            bits &= bits - 1
 
 
 @kernel
@@ -195,11 +325,12 @@ def _list_equal(
 ) -> None:
     """Lists each node's first live tids. The dead ones before them leave the ring."""
     for row, end in enumerate(ends):
+        if out.starts[row] == out.starts[row + 1]:
+            continue
         tid = latest[end]
         for at in range(out.starts[row], out.starts[row + 1]):
             tid = following[tid]
             while not get_bit(alive, 0, tid):
                 tid = following[tid]
             out.items[at] = tid
-        if out.starts[row] < out.starts[row + 1]:
-            following[latest[end]] = out.items[out.starts[row]]
+        following[latest[end]] = out.items[out.starts[row]]

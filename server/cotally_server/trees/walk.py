@@ -12,7 +12,8 @@ import numpy as np
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.jit import inline, is_set, kernel
 from cotally_server.arrays.types import BoolArray, Int32Array
-from cotally_server.trees.meit import ROOT, Meit, Tree
+from cotally_server.trees.meit import Meit, Tree
+from cotally_server.trees.paths import ROOT
 from cotally_server.trees.query_tree import QueryTree
 
 

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-import numpy as np
-
 from cotally_server.dataset.state import Dataset, Resources, state_of
 from cotally_server.dataset.values import State
+from cotally_server.dataset.version import Version
 from cotally_server.errors import RequestIdReusedError, not_found, quoted
 from cotally_server.store.ledger import Head
 from cotally_server.writes.edit import Edit
@@ -45,18 +44,17 @@ class Commit:
                     outcomes = [self._attempt(write) for write in writes]
                     kept = {edit.dataset for edit in self._latest.values() if not edit.is_drop}
                     for dataset in kept:
-                        dataset.ledger.save_names(dataset.vocabulary.unsaved_pages())
+                        dataset.save_names()
             except Exception as error:
                 outcomes = [error] * len(writes)
             else:
                 for dataset in kept:
-                    dataset.vocabulary.mark_saved()
+                    dataset.mark_names_saved()
                 for edit in self._resolved:
                     self._apply(edit)
             # Only now: a later write of the commit may use a name that an earlier one emptied.
             for edit in self._attempted:
-                if edit.maybe_unused:
-                    edit.dataset.free_unused(np.concatenate(edit.maybe_unused))
+                edit.dataset.free_unused_names()
                 held = self._datasets.get(edit.head.name) is edit.dataset
                 self._resources.budget.hold(edit.head.uid, edit.dataset.nbytes if held else 0)
         return outcomes
@@ -88,36 +86,38 @@ class Commit:
             state, tally = json.loads(earlier[1])
             return Receipt(State(*state), tally), None
 
-        dataset, head = self._find(write) or self._create(write)
-        edit = Edit(dataset, head, self._now, self._resources, cleanup)
+        dataset, version = self._find(write) or self._create(write)
+        edit = Edit(dataset, version, self._now, self._resources, cleanup)
         self._attempted.append(edit)
         if (tally := write.is_void(edit)) is not None:
-            return Receipt(state_of(head), tally), None
+            return Receipt(state_of(version.head), tally), None
         tally = write.resolve(edit)
+        edit.dataset.expect(edit.version.completed(edit.head))
         edit.ledger.save_head(edit.head)
         receipt = Receipt(state_of(edit.head), tally)
         if write.request_id:
             store.save_reply(write.request_id, write.digest, json.dumps(receipt), self._now)
         return receipt, edit
 
-    def _find(self, write: Write) -> tuple[Dataset, Head] | None:
+    def _find(self, write: Write) -> tuple[Dataset, Version] | None:
         if edit := self._latest.get(write.dataset):
-            return None if edit.is_drop else (edit.dataset, edit.head)
+            return None if edit.is_drop else (edit.dataset, edit.version)
         dataset = self._datasets.get(write.dataset)
-        return (dataset, dataset.head) if dataset else None
+        return (dataset, dataset.version) if dataset else None
 
-    def _create(self, write: Write) -> tuple[Dataset, Head]:
+    def _create(self, write: Write) -> tuple[Dataset, Version]:
         if not write.creates:
             raise not_found(write.dataset)
         store, _, limits, _ = self._resources
         limits.check("max_datasets", len({*self._datasets, *self._latest, write.dataset}))
         head = Head(write.dataset, uuid.uuid4().hex, write.folded)
-        return Dataset(store.create(head), head, self._resources), head
+        dataset = Dataset(store.create(head), head, self._resources)
+        return dataset, dataset.version
 
     def _apply(self, edit: Edit) -> None:
         name = edit.head.name
         if edit.is_drop:
             self._datasets.pop(name).drop()
         else:
-            edit.dataset.apply(edit.head, edit.steps(), is_new=name not in self._datasets)
+            edit.dataset.apply(edit.version, edit.steps())
             self._datasets[name] = edit.dataset

@@ -1,64 +1,80 @@
-"""One write to one dataset, as it is resolved into rows and put in the store's open transaction."""
+"""One write to one dataset, as it is resolved into rows and put in the store."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 
 import numpy as np
 
+from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.types import Int32Array, Int64Array
+from cotally_server.arrays.texts import Texts
+from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, Int64Array
 from cotally_server.dataset.state import Dataset, Resources, Step
-from cotally_server.dataset.values import NO_TIME, NamedRows
-from cotally_server.errors import LimitExceededError
-from cotally_server.limits import DATASET_TRANSACTIONS, SHARD_OCCURRENCES
-from cotally_server.store.ledger import Head
-from cotally_server.store.records import Records, serials_for
+from cotally_server.dataset.values import NO_TIME, NamedRows, TextColumn
+from cotally_server.dataset.version import Version
+from cotally_server.dataset.vocabulary import ATTRIBUTES, FIRST_TEXTS, ITEMS
+from cotally_server.errors import InvalidArgumentError, LimitExceededError, quoted
+from cotally_server.limits import DATASET_ATTRIBUTES, DATASET_TRANSACTIONS, SHARD_OCCURRENCES
+from cotally_server.store.records import NO_IDS, Records, serials_for
 from cotally_server.store.spool import Spool
+from cotally_server.trees.details import Details, attribute_id, is_present
 
-_ITEMS_IN_A_STEP = 2**21
+_BYTES_IN_A_STEP = size_threshold(2**23, 2**14)
 # What a shard takes at most, with the room that it keeps for growth.
-_BYTES_FOR_AN_OCCURRENCE, _BYTES_FOR_A_ROW = 12, 96
+_BYTES_FOR_AN_OCCURRENCE, _BYTES_FOR_A_ROW, _BYTES_FOR_A_DETAIL = 12, 96, 10
 
 
 class Edit:
     def __init__(
-        self, dataset: Dataset, head: Head, now: int, resources: Resources, cleanup: ExitStack
+        self, dataset: Dataset, before: Version, now: int, resources: Resources, cleanup: ExitStack
     ) -> None:
         self.dataset, self.ledger, self.resources = dataset, dataset.ledger, resources
-        self.head = head._replace(revision=head.revision + 1)
+        self.version = before.successor()
+        self.head = before.head._replace(revision=before.head.revision + 1)
         self.now = now
-        self.first_serial = head.next_serial
+        self.first_serial = before.head.next_serial
         self.is_drop = False
-        self.maybe_unused: list[Int32Array] = []  # ids to free afterwards, if they don't occur
         self._cleanup = cleanup
-        self._occurrences = dataset.occurrences
+        self._spellings: dict[int, bytes] = {}  # of the attributes that it gives
         self._added: list[Records] = []
         self._removed: list[Records] = []
+        self._noted_bytes = 0
         self._spool: Spool[Step] = Spool(resources.store.folder)
         self._steps: list[Callable[[], Step]] = []
 
     def rows_of(self, named: NamedRows) -> Rows:
         """Sorted sets of ids. New names get new ids."""
-        vocabulary = self.dataset.vocabulary
-        before = vocabulary.nbytes
-        ids, new = vocabulary.add(named, self.resources.limits)
-        if len(new):
-            self.maybe_unused.append(new)
-            self._reserve(vocabulary.nbytes - before)
-        return named.rows.relabel(ids)
+        return named.rows.relabel(self._ids_of(ITEMS, named))
 
-    def add(self, rows: Rows, times: Int64Array, ids: Sequence[str]) -> None:
+    def columns_of(
+        self, attributes: Mapping[bytes, TextColumn | FloatArray]
+    ) -> dict[int, AnyArray]:
+        """As `Details` has them. New names and texts get new ids."""
+        if not attributes:
+            return {}
+        listed = Rows.of([range(len(attributes))])
+        names = self._ids_of(ATTRIBUTES, NamedRows(Texts.of(list(attributes)), listed)).tolist()
+        columns = {}
+        for name, (spelling, given) in zip(names, attributes.items(), strict=True):
+            if (other := self._spellings.setdefault(name, spelling)) != spelling:
+                raise InvalidArgumentError(
+                    f"The attributes {quoted(other)} and {quoted(spelling)} are one name in this "
+                    "dataset. Spell it one way."
+                )
+            column = self._text_ids(name, given) if isinstance(given, TextColumn) else given
+            if is_present(column).any():
+                columns[attribute_id(name, not isinstance(given, TextColumn))] = column
+        return columns
+
+    def add(self, rows: Rows, times: Int64Array, ids: Sequence[str], details: Details) -> None:
+        if not rows.n:
+            return
         head = self.head
-        self._occurrences += len(rows.items)
-        if (
-            head.transactions + rows.n > DATASET_TRANSACTIONS
-            or self._occurrences > SHARD_OCCURRENCES * self.resources.pool.size
-        ):
-            raise LimitExceededError(
-                f"A dataset may hold {DATASET_TRANSACTIONS:,} transactions, and "
-                f"{SHARD_OCCURRENCES:,} item occurrences a worker. Set a window, or add workers."
-            )
-        self._reserve(_BYTES_FOR_AN_OCCURRENCE * len(rows.items) + _BYTES_FOR_A_ROW * rows.n)
+        self._reserve(
+            _BYTES_FOR_AN_OCCURRENCE * len(rows.items)
+            + _BYTES_FOR_A_ROW * rows.n
+            + _BYTES_FOR_A_DETAIL * self._admit(details, rows.n)
+        )
         serials = serials_for(rows, head.next_serial)
         times = (
             np.where(times == NO_TIME, self.now, times) if len(times) else np.full(rows.n, self.now)
@@ -66,19 +82,27 @@ class Edit:
         has_id = (
             np.fromiter(map(bool, ids), np.bool_, rows.n) if ids else np.zeros(rows.n, np.bool_)
         )
-        records = Records(rows, serials[:-1], times, has_id)
-        self.ledger.append(records, ids)
+        records = Records(rows, serials[:-1], times, has_id, details)
         self.head = head._replace(
             transactions=head.transactions + rows.n, next_serial=int(serials[-1])
         )
-        self._note(self._added, records)
+        self._note(self._added, records, 1)
+        if (
+            self.head.transactions > DATASET_TRANSACTIONS
+            or self.version.occurrences > SHARD_OCCURRENCES * self.resources.pool.size
+        ):
+            raise LimitExceededError(
+                f"A dataset may hold {DATASET_TRANSACTIONS:,} transactions, and "
+                f"{SHARD_OCCURRENCES:,} item occurrences a worker. Set a window, or add workers."
+            )
+        self.ledger.append(records, ids)
 
     def remove(self, serials: Int64Array) -> int:
         """Removes the transactions with these distinct serials, and returns how many they are."""
         if len(serials):
             for records in self.ledger.remove(serials):
-                self.maybe_unused.append(_distinct(records.rows.items))
-                self._note(self._removed, records)
+                self._note(self._removed, records, -1)
+                self._doubt_names(records)
             self.head = self.head._replace(transactions=self.head.transactions - len(serials))
             self.ledger.forget_emptied_loads(int(serials.min()), int(serials.max()))
         return len(serials)
@@ -98,17 +122,64 @@ class Edit:
             yield get()
         yield Step(Records.concatenate(self._added), Records.concatenate(self._removed))
 
-    def _note(self, pending: list[Records], records: Records) -> None:
-        if (
-            sum(len(each.rows.items) + each.n for each in self._added + self._removed)
-            > _ITEMS_IN_A_STEP
-        ):
+    def _ids_of(self, number: int, named: NamedRows) -> Int32Array:
+        vocabulary = self.dataset.vocabulary_for(number)
+        before = vocabulary.nbytes
+        ids, new = vocabulary.add(named, self.resources.limits)
+        if len(new):
+            self.dataset.may_be_unused(number, new)
+            self._reserve(vocabulary.nbytes - before)
+        return ids
+
+    def _text_ids(self, name: int, given: TextColumn) -> Int32Array:
+        """An empty text is absent."""
+        is_used = np.zeros(given.texts.n + 1, np.bool_)
+        is_used[given.codes] = True
+        used = np.flatnonzero(is_used[:-1] & (given.texts.lengths > 0))
+        named = NamedRows(given.texts.take(used), Rows.of_matrix(np.arange(len(used))[None]))
+        ids = np.full(len(is_used), -1, np.int32)
+        ids[used] = self._ids_of(FIRST_TEXTS + name, named)
+        return ids[given.codes]
+
+    def _admit(self, details: Details, n: int) -> int:
+        """Checks the attributes of n more rows. Returns how much the shards' columns will grow."""
+        held, new = self.version.attribute_ids, 0
+        for attribute, column in details.attributes.items():
+            name, is_numeric = divmod(attribute, 2)
+            if held.get(name) != attribute and is_present(column).any():
+                if name in held:
+                    has, given = ("texts", "numbers") if is_numeric else ("numbers", "texts")
+                    raise InvalidArgumentError(
+                        f"The attribute {quoted(self._spellings[name])} holds {has}, but this "
+                        f"write gives it {given}. Give it {has}, or use another name."
+                    )
+                new += 1
+        if len(held) + new > DATASET_ATTRIBUTES:
+            raise LimitExceededError(
+                f"A dataset may have {DATASET_ATTRIBUTES} attributes, but this write would give it "
+                f"{len(held) + new:,}."
+            )
+        has_customers = details.customers is not None or self.version.with_customer > 0
+        return (len(held) + new + 2 * has_customers) * n + new * self.head.transactions
+
+    def _doubt_names(self, removed: Records) -> None:
+        self.dataset.may_be_unused(ITEMS, _distinct(removed.rows.items))
+        for attribute, column in removed.details.attributes.items():
+            name, is_numeric = divmod(attribute, 2)
+            self.dataset.may_be_unused(ATTRIBUTES, np.array([name], np.int32))
+            if not is_numeric:
+                self.dataset.may_be_unused(FIRST_TEXTS + name, _distinct(column[column >= 0]))
+
+    def _note(self, pending: list[Records], records: Records, sign: int) -> None:
+        self.version.count(records, sign)
+        if self._noted_bytes > _BYTES_IN_A_STEP:
             step = Step(Records.concatenate(self._added), Records.concatenate(self._removed), True)
-            nbytes = step.added.rows.nbytes + step.removed.rows.nbytes
-            self._steps.append(self._spool.put(step, 2 * nbytes))
+            self._steps.append(self._spool.put(step, self._noted_bytes))
             self._added.clear()
             self._removed.clear()
-        pending.append(records)
+            self._noted_bytes = 0
+        pending.append(records._replace(ids=NO_IDS))
+        self._noted_bytes += pending[-1].nbytes
 
     def _reserve(self, nbytes: int) -> None:
         self._cleanup.enter_context(self.resources.budget.reserve(nbytes, to_keep=True))

@@ -9,10 +9,14 @@ import numpy as np
 from cotally_server.arrays.bag import RowBag
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
-from cotally_server.dataset.shards import Select, shard_of
-from cotally_server.dataset.values import NamedRows, Transactions
+from cotally_server.dataset.customers import digest
+from cotally_server.dataset.shards import Select, SelectCustomers, shard_of
+from cotally_server.dataset.values import NamedRows
 from cotally_server.errors import IdConflictError, InvalidArgumentError, quoted
+from cotally_server.trees.details import Details
+from cotally_server.trees.shard import Selection
 from cotally_server.writes.edit import Edit
+from cotally_server.writes.staging import Part
 
 Tally = dict[str, int]
 
@@ -38,7 +42,7 @@ class Write:
 
 @dataclass(kw_only=True)
 class Insert(Write):
-    parts: Callable[[], Sequence[Callable[[], Transactions]]]  # fetched late, as a retry needs none
+    parts: Callable[[], Sequence[Callable[[], Part]]]  # fetched late, as a retry needs none
     folded: bool = False
     keep_known_ids: bool = False
     fingerprint: str = ""
@@ -53,9 +57,13 @@ class Insert(Write):
         tally = {"inserted": 0, "replaced": 0, "skipped": 0}
         for get in self.parts():
             self.cancel.check()
-            named, ids, times, *_ = get()
-            rows = edit.rows_of(named)
-            known = _known_ids(edit, ids)
+            transactions, customers = get()
+            ids, times, rows = (
+                transactions.ids,
+                transactions.times,
+                edit.rows_of(transactions.items),
+            )
+            known, new = _known_ids(edit, ids), None
             if known and self.keep_known_ids:
                 new = np.array([id_ not in known for id_ in ids])
                 _check_unchanged(edit, known, list(compress(ids, ~new)), rows.take(~new))
@@ -64,7 +72,8 @@ class Insert(Write):
                 tally["skipped"] += len(known)
             elif known:
                 tally["replaced"] += edit.remove(np.fromiter(known.values(), np.int64))
-            edit.add(rows, times, ids)
+            details = Details(customers, edit.columns_of(transactions.attributes))
+            edit.add(rows, times, ids, details if new is None else details.take(new))
             tally["inserted"] += rows.n
         if self.fingerprint and tally["inserted"]:
             edit.ledger.save_load(self.fingerprint, range(edit.first_serial, edit.head.next_serial))
@@ -111,14 +120,33 @@ class DeleteRows(Write):
         rows = self.rows.rows
         bag = RowBag()
         bag.add(rows.take(rows.sum(ids[rows.items] < 0) == 0).relabel(ids))
-        shards, uid = shard_of(bag.rows, pool.size), edit.head.uid
-        most = bag.weights.astype(np.int64) * self.limit
-        requests = {
-            worker: Select(uid, bag.rows.take(shards == worker), most[shards == worker])
-            for worker in np.unique(shards).tolist()
-        }
-        serials = np.concatenate([np.empty(0, np.int64), *pool.ask(requests)])
+        most, shards = bag.weights.astype(np.int64) * self.limit, edit.version.shard_key
+        if edit.version.with_customer:  # then any shard may hold a row
+            found = pool.ask_all(Select(shards, bag.rows, most))
+            selections = [Selection(*map(np.concatenate, zip(*found, strict=True))).first(most)]
+        else:
+            homes = shard_of(bag.rows, None, pool.size)
+            selections = pool.ask(
+                {
+                    worker: Select(shards, bag.rows.take(homes == worker), most[homes == worker])
+                    for worker in np.unique(homes).tolist()
+                }
+            )
+        serials = np.concatenate([np.empty(0, np.int64), *(each.serials for each in selections)])
         return {"deleted": edit.remove(serials)}
+
+
+@dataclass(kw_only=True)
+class DeleteCustomers(Write):
+    customers: Sequence[bytes]
+
+    asks_shards = True
+
+    def resolve(self, edit: Edit) -> Tally:
+        store, pool, _, _ = edit.resources
+        digests = np.array([digest(each, store.customer_key) for each in self.customers], np.int64)
+        serials = pool.ask_all(SelectCustomers(edit.version.shard_key, digests))
+        return {"deleted": edit.remove(np.concatenate(serials))}
 
 
 @dataclass(kw_only=True)

@@ -117,12 +117,15 @@ class Writer:
             store.purge()
         if aging := [dataset.head.name for dataset in datasets if dataset.head.max_age]:
             Commit(self._datasets, self._resources).run([Expire(dataset=name) for name in aging])
-        unsaved = [dataset for dataset in datasets if dataset.vocabulary.has_unsaved_pages]
+        for dataset in datasets:
+            dataset.free_unused_names()
+            self._resources.budget.hold(dataset.head.uid, dataset.nbytes)
+        unsaved = datasets
         with contextlib.suppress(NoSpaceError, sqlite3.OperationalError):
             with store.transaction():
                 store.forget_replies(now() - REQUEST_ID_SECONDS * 10**6)
                 for dataset in unsaved:
-                    dataset.ledger.save_names(dataset.vocabulary.unsaved_pages())
+                    dataset.save_names()
             for dataset in unsaved:
-                dataset.vocabulary.mark_saved()
+                dataset.mark_names_saved()
             store.shrink()
