@@ -74,10 +74,10 @@ def test_plain_files(text, expected):
             "a b / a",
         ),
         (
-            "1 7\n1 8\n" + "2 7\n" * 9,
+            "".join(f"{n} 7\n{n} 8\n" for n in range(5)),
             "--separator",
             {"header": False, "separator": "space", "order_column": "1", "item_column": "2"},
-            "7 8 / 7",
+            "/".join(["7 8"] * 5),
         ),
         ("1,0,1\n0,0,1\n", "--no-header", {"header": False, "layout": "one-hot"}, "1 3 / 3"),
         ("a b\nb c\n", "--separator space", {"separator": "space"}, "a b / b c"),
@@ -110,7 +110,7 @@ def test_plain_files(text, expected):
             "a b / b / a b",
         ),
         (
-            "".join(f"{n} 3 4\n" for n in range(10)),
+            "".join(f"{n} {3 + n % 2} {4 - n % 2}\n" for n in range(10)),
             "--order-column 1",
             {"separator": "space", "order_column": "1"},
             "/".join(["3 4"] * 10),
@@ -130,7 +130,6 @@ def test_plain_files(text, expected):
             {"order_column": "id"},
             "/".join("a" * 10),
         ),
-        ("a,b\nb\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, "a b / b"),
     ],
 )
 def test_an_ambiguous_file_names_the_option_that_reads_it(text, asked, options, expected):
@@ -179,7 +178,7 @@ def test_a_broken_file_names_its_line(text, line):
             "@ITEM=1=a\n@ITEM=2=a\n1 2\n",
         ],
         *[gzip.compress(b"1 2 3\n")[:-5], b"PAR1\x15 cut short", b"PK\x03\x04 cut short"],
-        *[pd.DataFrame(), io.StringIO("a,b"), [["a"]], '{"items": [{"sku": 1}]}'],
+        *[pd.DataFrame(), io.StringIO("a,b"), [["a"]], '{"id": 1, "tags": [{"sku": 1}]}'],
     ],
 )
 def test_what_cannot_be_read_is_a_read_error(source):

@@ -47,7 +47,7 @@ def test_spellings(spell):
 
 
 def test_an_unclear_order_of_day_and_month_is_asked_for():
-    with pytest.raises(ReadError, match=r"Line 3 has '01/02/2024'.*--date-order"):
+    with pytest.raises(ReadError, match=r"(?s)Line 3 has '01/02/2024'.*--date-order"):
         times_of(["01/01/2024", "01/02/2024"])
     for order, month, day in [("day-first", 2, 1), ("month-first", 1, 2)]:
         expected = micros([datetime(2024, month, day, tzinfo=UTC)])

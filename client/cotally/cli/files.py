@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, cast, get_args, get_origin
+from typing import Any, Literal, cast, get_args, get_origin
 
 import click
 
@@ -20,9 +20,9 @@ def _option(name: str, kind: Any, help: Help) -> Decorator:
     """The command-line form of one of ReadOptions, which follows from its type."""
     flag, kinds = option_name(name), get_args(kind)[:-1]
     if kinds == (bool,):
-        return section.flag(f"{flag}/--no-{name}", help.text)
-    settings: dict[str, Any] = {"type": kinds[0], "multiple": len(kinds) > 1}
-    origin: object = get_origin(kinds[0])
+        return section.flag(f"{flag}/--no-{flag[2:]}", help.text)
+    settings: dict[str, Any] = {"type": kinds[0], "multiple": Sequence[str] in kinds}
+    origin: Any = get_origin(kinds[0])
     if origin is Literal:
         settings = {"type": click.Choice(get_args(kinds[0]))}
     elif origin is Sequence:
@@ -34,7 +34,7 @@ options = stack(
     *(
         _option(name, *get_args(hint))
         for name, hint in reading.ReadOptions.__annotations__.items()
-        if get_origin(hint) is Annotated
+        if hasattr(hint, "__metadata__")
     )
 )
 keep_case = section.flag("--keep-case", "Treat Milk and milk as different items.")
@@ -44,9 +44,10 @@ def label(file: str) -> str:
     return "standard input" if file == "-" else Path(file).name
 
 
-def read(file: str, reader: Given) -> reading.Baskets:
+def read(file: str, reader: Given, **purpose: Any) -> reading.Baskets:
+    """`purpose` is the keywords of `reading.read`."""
     with terminal.working(f"Reading {label(file)}"):
-        baskets = reading.read(file, cast(reading.ReadOptions, reader))
+        baskets = reading.read(file, cast(reading.ReadOptions, reader), **purpose)
     terminal.note(*str(baskets.report).split("\n"))
     return baskets
 

@@ -1,15 +1,16 @@
 """Reads transactions from files and tables. A table library is imported only once it is needed."""
 
+from collections.abc import Sequence
 from os import PathLike
+from typing import cast
 
 from cotally.reading.baskets import Baskets, ReadReport
-from cotally.reading.options import DateOrder, Layout, ReadOptions
+from cotally.reading.options import DateOrder, Layout, ReadOptions, Settings
 
 __all__ = [
     "Baskets",
     "DateOrder",
     "Layout",
-    "ReadKeywords",
     "ReadOptions",
     "ReadReport",
     "read",
@@ -18,17 +19,29 @@ __all__ = [
 ]
 
 
-ReadKeywords = ReadOptions
-
-
-def read(source: object, options: ReadOptions | None = None) -> Baskets:
-    """Reads a path, "-" for stdin, a binary file, a table or a SciPy sparse matrix.
+def read(
+    source: object,
+    options: ReadOptions | None = None,
+    *,
+    asked: Sequence[str] = (),
+    events: bool = False,
+    ignore_times: bool = False,
+) -> Baskets:
+    """Reads a path, a folder, a pattern, "-" for stdin, a binary file, a table or a sparse matrix.
 
     A table is from pandas, Polars or Arrow. Raises ReadError if the source is broken or ambiguous.
+
+    The keywords say what the reading is for. `asked` has the names in a question's scope, whose
+    columns become attributes. With `events` a row is an event, unless the table is plainly order
+    lines or baskets. With `ignore_times` no time is read, so none can be wrong.
     """
     from cotally.reading.sources import read_source
 
-    return read_source(source, options or ReadOptions())
+    for name in (options or {}).keys() - ReadOptions.__optional_keys__:
+        raise TypeError(f"{name!r} is not an option of reading.")
+    given = {name: value for name, value in (options or {}).items() if value is not None}
+    purpose = Settings(asked=asked, events=events, ignore_times=ignore_times)
+    return read_source(source, purpose | cast(Settings, given))
 
 
 def read_itemsets(path: str | PathLike[str]) -> list[list[str]]:

@@ -1,10 +1,11 @@
 """What every reader returns."""
 
 import hashlib
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any
 from unicodedata import normalize
 
@@ -12,13 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cotally._columns.packed import pack_texts
+from cotally._columns.texts import TextColumn
 from cotally._text.phrases import counted, listed, shown
 from cotally.errors import ReadError
 from cotally.reading.options import Layout
 
 Indexes = NDArray[np.integer[Any]]
+Attribute = TextColumn | NDArray[np.float64]  # NaN where a transaction has no number
 
-_PLACEHOLDERS = frozenset({"na", "n/a", "#n/a", "nan", "none", "null"})
+PLACEHOLDERS = frozenset({"na", "n/a", "#n/a", "nan", "none", "null"})
 
 
 @dataclass(frozen=True)
@@ -47,16 +50,32 @@ class Baskets:
     ids: list[str] | None  # distinct, but for "", which is a row without an id
     times: NDArray[np.int64] | None  # microseconds since 1970 UTC, or packed.NO_TIME
     report: ReadReport
+    customers: TextColumn | None = None
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    are_customers_found: bool = False  # A file is known as the same with or without those.
+    plainly: "Baskets | None" = None  # the same cells with nothing made of them, to know them by
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of what was read, by which a server notices a file that is loaded twice."""
+        if self.plainly:
+            return replace(self.plainly, ids=self.ids).fingerprint
         digest = hashlib.sha256()
         for texts in (self.names, self.ids or ()):
             digest.update(hashlib.sha256(pack_texts(texts)).digest())
         for array in (self.items, self.ends, self.times):
             digest.update(hashlib.sha256(b"" if array is None else array.data).digest())
+        customers = None if self.are_customers_found else self.customers
+        for name, values in [("", customers), *sorted(self.attributes.items())]:
+            if values is not None:
+                texts, cells = values if isinstance(values, TextColumn) else ([], values)
+                digest.update(hashlib.sha256(pack_texts([name, *texts]) + cells.tobytes()).digest())
         return digest.hexdigest()
+
+    def rows(self, count: int) -> list[list[str]]:
+        """The items of the first transactions."""
+        bounds = pairwise([0, *self.ends[:count].tolist()])
+        return [[self.names[item] for item in self.items[start:end]] for start, end in bounds]
 
 
 @dataclass
@@ -65,6 +84,8 @@ class Details:
 
     ids: list[str] | None = None
     times: NDArray[np.int64] | None = None
+    customers: TextColumn | None = None
+    attributes: dict[str, Attribute] = field(default_factory=dict)
     columns: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -73,11 +94,11 @@ def assemble(
     layout: Layout, names: Sequence[str], items: Indexes, ends: Indexes, details: Details
 ) -> Baskets:
     """Baskets of these rows. Names that no row uses are left out, and the rest must differ."""
-    if not len(items):
+    if not len(items) and not details.attributes:
         raise ReadError(" ".join([f"No items were found (layout {layout}).", *details.notes]))
     used, items = compact(items, len(names))
     names = list(compress(names, used.tolist()))
-    notes = details.notes + _notes_on(names)
+    notes = details.notes + _notes_on(names, layout)
     return Baskets(
         names,
         np.ascontiguousarray(items, np.int32),
@@ -85,6 +106,8 @@ def assemble(
         details.ids,
         details.times,
         ReadReport(layout, len(ends), len(names), details.columns, notes),
+        details.customers,
+        details.attributes,
     )
 
 
@@ -95,7 +118,7 @@ def compact(indexes: Indexes, bound: int) -> tuple[NDArray[np.bool_], Indexes]:
     return used, indexes if used.all() else (np.cumsum(used, dtype=np.int32) - 1)[indexes]
 
 
-def _notes_on(names: list[str]) -> list[str]:
+def _notes_on(names: list[str], layout: Layout) -> list[str]:
     notes: list[str] = []
     if "".join(names).encode().isdigit():
         return notes
@@ -110,6 +133,12 @@ def _notes_on(names: list[str]) -> list[str]:
         )
     if broken := [name for name in names if "\n" in name]:
         notes.append(f"A line break is in the name {shown(broken[0])}. Check its quotes.")
-    if placeholders := sorted(caseless[name] for name in _PLACEHOLDERS & caseless.keys()):
+    counts = [name for name in names[:1000] if re.fullmatch(r"[^=:]+[=:] ?[\d.]+", name)]
+    if layout == "baskets" and len(counts) * 2 > len(names[:1000]):
+        notes.append(
+            f"Names such as {shown(counts[0])} may end in a quantity. An item with another "
+            "quantity counts as another item, so remove the quantities if that is not meant."
+        )
+    if placeholders := sorted(caseless[name] for name in PLACEHOLDERS & caseless.keys()):
         notes.append(f"Kept what may be a placeholder as an item: {listed(placeholders)}.")
     return notes

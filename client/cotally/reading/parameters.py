@@ -8,7 +8,7 @@ from cotally._text.phrases import listed, shown
 from cotally.errors import ReadError
 from cotally.reading.columns import headers
 from cotally.reading.columns.framing import split
-from cotally.reading.tables.content import decode, read_bytes
+from cotally.reading.tables.content import Text, files_of, text_of
 from cotally.reading.tables.delimited import Delimited, Record
 from cotally.reading.tables.table import trim
 from cotally.reading.transactions import fimi
@@ -20,9 +20,9 @@ _HEADING = re.compile(
 
 
 def read_itemsets(path: str | PathLike[str]) -> list[list[str]]:
-    text = decode(read_bytes(path), None, [])
-    if fimi.is_fimi(text.encode()):
-        itemsets = [line.split() for line in text.split("\n") if line.strip()]
+    text = _text(path)
+    if fimi.is_fimi(text.whole().encode()):
+        itemsets = [line.split() for line in text.whole().split("\n") if line.strip()]
     else:
         itemsets = [cells for _, cells in _records(split(text, {}))]
     if not itemsets:
@@ -31,7 +31,7 @@ def read_itemsets(path: str | PathLike[str]) -> list[list[str]]:
 
 
 def read_thresholds(path: str | PathLike[str]) -> tuple[dict[str, float], dict[str, int]]:
-    heading, pairs = _pairs(decode(read_bytes(path), None, []))
+    heading, pairs = _pairs(_text(path))
     if not pairs:
         raise ReadError(f"There are no thresholds in {path}.")
     are_counts = _are_counts(heading, pairs)
@@ -48,6 +48,13 @@ def read_thresholds(path: str | PathLike[str]) -> tuple[dict[str, float], dict[s
                 "which the header min_count says."
             )
     return ({}, {item: int(n) for item, n in values.items()}) if are_counts else (values, {})
+
+
+def _text(path: str | PathLike[str]) -> Text:
+    file, *others = files_of(path)
+    if others:
+        raise ReadError(f"{path} is several files. Give one.")
+    return text_of(file, None, [])
 
 
 def _are_counts(heading: str, pairs: list[Record]) -> bool:
@@ -77,11 +84,11 @@ def _records(source: Delimited) -> list[Record]:
     return [record for record in records if record.cells]
 
 
-def _pairs(text: str) -> tuple[str, list[Record]]:
+def _pairs(text: Text) -> tuple[str, list[Record]]:
     """The heading of the thresholds, or "", and each item with its threshold."""
     records = _records(split(text, {}))
     if sum(len(cells) > 1 for _, cells in records) * 2 <= len(records):
-        lines = enumerate(fimi.COMMENT.sub("", text).split("\n"), 1)
+        lines = enumerate(fimi.COMMENT.sub("", text.whole()).split("\n"), 1)
         records = [Record(at, line.strip().rsplit(None, 1)) for at, line in lines if line.strip()]
     # A line that starts with # is a comment unless it is a pair, since a name may start so too.
     records = [each for each in records if each.cells[0][0] != "#" or _is_pair(each.cells)]

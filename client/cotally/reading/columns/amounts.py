@@ -1,12 +1,15 @@
-"""Whether a quantity or a flag says that an item is there."""
+"""Numbers in cells, and whether a quantity or a flag says that an item is there."""
 
 import re
 import unicodedata
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from cotally.reading.tables.table import Mask, Table
+from cotally.reading.baskets import PLACEHOLDERS
+from cotally.reading.tables.table import Column, Mask, Table, distinct_cells
 
 # Only the sign matters, so 1.234 and 1,234 need not be told apart.
 _NUMBER = re.compile(
@@ -55,6 +58,36 @@ def present(table: Table, column: int, problem: str) -> Mask:
     texts = table.texts(column)
     table.reject(column, texts.each(lambda text: is_present(text) is None), problem)
     return texts.each(is_present).astype(np.bool_)
+
+
+def numbers_in(column: Column) -> NDArray[np.float64] | None:
+    """Each cell's number or NaN, unless some are not numbers, or they look like codes."""
+    if pa.types.is_nested(column.type):
+        return None
+    distinct, codes = distinct_cells(column)
+    if (numbers := as_numbers(distinct)) is None or np.isnan(numbers).all():
+        return None
+    is_float = pa.types.is_floating(distinct.type)
+    return numbers[codes] if is_float or not (abs(numbers) > 2**53).any() else None
+
+
+def as_numbers(cells: pa.Array) -> NDArray[np.float64] | None:
+    """With a decimal point if every cell can be read so, and else with a decimal comma."""
+    kind = cells.type
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        numbers = np.asarray(cells.cast(pa.float64(), safe=False))
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+    if kind not in (pa.string(), pa.large_string()):
+        return None
+    cells = pc.utf8_lower(pc.utf8_trim(cells, " \t\0\xa0$€£¥%"))
+    cells = pc.if_else(pc.is_in(cells, pa.array([*PLACEHOLDERS, "", "?", "-"], kind)), None, cells)
+    for point, groups in [(".", "[, ']"), (",", "[. '\xa0\u202f]")]:
+        whole = rf"(0|[1-9]\d*|[1-9]\d?\d?({groups}\d{{3}})+)"
+        number = rf"^[-+]?({whole}([{point}]\d*)?|[{point}]\d+)(e[-+]?\d\d?)?$"
+        if pc.all(pc.match_substring_regex(cells, number), min_count=0).as_py():
+            bare = pc.replace_substring(pc.replace_substring_regex(cells, groups, ""), point, ".")
+            return np.asarray(bare.cast(pa.float64()))
+    return None
 
 
 def _normal(text: str) -> str:

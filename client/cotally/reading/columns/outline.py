@@ -9,29 +9,23 @@ from collections.abc import Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from cotally._text.phrases import listed, shown
+from cotally._text.phrases import listed
 from cotally.errors import ReadError
 from cotally.reading.columns import headers
-from cotally.reading.columns.amounts import is_flag, is_present
+from cotally.reading.columns.amounts import is_flag, is_number, is_present
 from cotally.reading.columns.patterns import (
     FEWEST_TO_JUDGE,
     are_order_numbers,
     are_row_numbers,
     has_digit,
-    is_dated,
 )
-from cotally.reading.options import ReadOptions
+from cotally.reading.options import Layout, Settings, UnclearError
 from cotally.reading.tables.delimited import Record
 
 Rows = Sequence[list[str]]
 
-SEPARATORS = "\t;,|"  # A tie goes to the first: commas are in more names than semicolons are.
 MOST_TITLE_ROWS = 30
-_NO_HEADER = (
-    "The file seems to be a table without a header. For order lines, give --no-header with "
-    "positions, such as --order-column 1 --item-column 2. Otherwise give --layout baskets, or "
-    "--layout one-hot or categorical with --header or --no-header."
-)
+_HEADER_OR_NOT: list[Settings] = [{"header": True}, {"header": False}]
 
 
 class Outline(NamedTuple):
@@ -40,7 +34,7 @@ class Outline(NamedTuple):
     is_baskets: bool
 
 
-def outline(head: list[Record], options: ReadOptions) -> Outline:
+def outline(head: list[Record], options: Settings) -> Outline:
     """Raises an error that names the options to give, if the first records don't make it plain."""
     rows = [record.cells for record in head]
     told_table = options.get("layout") not in (None, "baskets") or bool(options.get("item_column"))
@@ -48,25 +42,33 @@ def outline(head: list[Record], options: ReadOptions) -> Outline:
         is_table = told_table and options.get("layout") != "baskets"
         return Outline(0, False, False) if is_table else _baskets(head, options)
     if options.get("header") is None and (options.get("item_column") or "").isdecimal():
-        raise ReadError("With columns given by position, give --header or --no-header too.")
+        raise UnclearError("Columns by position don't say if there is a header.", *_HEADER_OR_NOT)
 
     tops = rows[: MOST_TITLE_ROWS if options.get("skip_lines") is None else 1]
     for start, row in enumerate(tops):
         below = rows[start + 1 :]
         numbered = bool(headers.numbered(row)) and not _filled(row)[-1].isdecimal()
-        if (numbered or headers.names_order_lines(row, options)) and _is_header(row, below):
+        # R writes its numbers of rows before baskets, under an empty name.
+        is_labelled = not row[0] and are_row_numbers([each[0] for each in below])
+        is_labelled = (
+            is_labelled and len(set(map(len, below))) > 1 and max(map(len, below)) > len(row)
+        )
+        is_named = numbered or is_labelled or headers.names_columns(row, options)
+        if is_named and _is_header(row, below):
             # A basket may stop short of "Item 9", or run on past the header "id,items".
             ragged = sum(len(other) != len(row) for other in below)
-            runs_on = len(row) == 2 and sum(len(other) > 2 for other in below) * 2 > len(below)
-            return Outline(start, True, not told_table and (runs_on or (numbered and ragged > 0)))
+            longer = sum(any(other[len(row) :]) for other in below) * 2 > len(below)
+            is_list = len(row) == 2 or headers.plain(row[-1]) in ("items", "products")
+            is_baskets = (
+                (longer and is_list) or (is_labelled and len(row) == 2) or (numbered and ragged > 0)
+            )
+            return Outline(start, True, is_baskets and not told_table)
     start = _first_full(tops, rows)
     first, *below = rows[start:]
     if told_table and not (
         options.get("header") or headers.numbered(first) or _is_header(first, below)
     ):
-        raise ReadError(
-            f"Line {head[start].line} may be a header or data. Give --header or --no-header."
-        )
+        raise UnclearError(f"Line {head[start].line} may be a header or data.", *_HEADER_OR_NOT)
     if told_table or _is_table(first, below, options):
         return Outline(start, True, False)
     return _baskets(head, options)
@@ -93,34 +95,50 @@ def _first_full(tops: Rows, rows: Rows) -> int:
     return next(iter(wide), 0)
 
 
-def _is_table(first: list[str], below: Rows, options: ReadOptions) -> bool:
+def _is_table(first: list[str], below: Rows, options: Settings) -> bool:
     """Whether `first` names the columns of the rows below."""
     widths = Counter(map(len, below))
     if len(first) < 2 or not below or max(widths.values()) * 3 < len(below) * 2:
         return False
     if options.get("header") or _is_one_hot(first, below):
         return True
+    if options.get("events") and _is_header(first, below) and set(widths) == {len(first)}:
+        return not any(map(is_number, first))
     lengths = {len(_filled(row)) for row in below}
     if len(first) <= 3 and len(lengths) == 1 and are_order_numbers([row[0] for row in below]):
         if not any(map(has_digit, first)):
             return True
-        raise ReadError(_NO_HEADER)
+        raise _headless([first, *below])
     are_pairs = lengths == {2} and all(map(str.isdecimal, first)) and len(below) >= FEWEST_TO_JUDGE
     if are_pairs and not headers.numbered(first):
-        raise ReadError(_NO_HEADER)
+        raise _headless([first, *below])
     is_header = _is_header(first, below) and not (first[0].isdecimal() or first[-1].isdecimal())
     if _are_baskets(below):
         if is_header and len(lengths) == 1 and len(below) >= FEWEST_TO_JUDGE:
-            raise ReadError(
-                f"{listed(first)} may be a header or a basket. Give --layout baskets with "
-                "--header or --no-header, or --layout categorical."
+            raise UnclearError(
+                f"{listed(first)} may be a header or a basket.",
+                *({"layout": "baskets"} | offer for offer in _HEADER_OR_NOT),
+                {"layout": "categorical"},
             )
         return False
     if is_header and (_names_a_role(first, options) or _repeat_in_columns(below)):
         return True
     if len(lengths) > 2 or (len(below) < FEWEST_TO_JUDGE and not any(map(has_digit, first))):
         return False
-    raise ReadError(_NO_HEADER)
+    raise _headless([first, *below])
+
+
+def _headless(rows: Rows) -> UnclearError:
+    layouts: list[Layout] = ["order-lines", "one-hot", "baskets", "categorical"]
+    if all(map(is_number, _filled(rows[0]))):
+        layouts.pop()
+    has_header = _is_header(rows[0], rows[1:]) and not any(map(is_number, rows[0]))
+    offers = [
+        Settings(header=header, layout=layout)
+        for header in {has_header: 0, False: 0}
+        for layout in layouts
+    ]
+    return UnclearError("The file seems to be a table, perhaps without a header.", *offers)
 
 
 def _is_one_hot(first: list[str], below: Rows) -> bool:
@@ -149,14 +167,18 @@ def _repeat_in_columns(rows: Rows) -> bool:
     return any(len(set(column)) < len(column) for column in columns)
 
 
-def _names_a_role(row: list[str], options: ReadOptions) -> bool:
-    named = headers.names_role(row, "order", options) or headers.names_role(row, "item", options)
+def _names_a_role(row: list[str], options: Settings) -> bool:
+    named = (
+        headers.names_columns(row, options)
+        or headers.names_role(row, "order", options)
+        or headers.names_role(row, "item", options)
+    )
     # Bare numbers are the header that pandas writes only if they count from 0.
     return named or (bool(headers.numbered(row)) and "1" not in row[:1])
 
 
-def _baskets(head: list[Record], options: ReadOptions) -> Outline:
-    first, *below = rows = [record.cells for record in head]
+def _baskets(head: list[Record], options: Settings) -> Outline:
+    first, *below = [record.cells for record in head]
     has_header = options.get("header")
     if has_header is None:
         padded = all(len(row) == len(first) for row in below) and headers.numbered(first)
@@ -164,18 +186,8 @@ def _baskets(head: list[Record], options: ReadOptions) -> Outline:
         has_header = bool(fits) and _names_a_role(first, options)
     if not has_header and options.get("skip_lines") is None:
         _check_no_title(head)
-    if not options.get("layout"):
-        if options.get("header") is None and not has_header:
-            _check_no_short_rows(head)
-        if not (
-            options.get("order_column")
-            or options.get("time_column")
-            or options.get("skip_columns")
-            or has_header
-        ):
-            _check_no_keys(rows)
-        if not options.get("separator") and not options.get("item_separator"):
-            _check_split(rows[has_header:])
+    if not options.get("layout") and options.get("header") is None and not has_header:
+        _check_no_short_rows(head)
     return Outline(0, has_header, True)
 
 
@@ -191,9 +203,10 @@ def _check_no_title(head: list[Record]) -> None:
     above, below = head[: gaps[0]], head[gaps[0] :]
     later = Counter(cell for _, cells in below for cell in _filled(cells))
     if max(later.values()) > 1 and not any(cell in later for _, cells in above for cell in cells):
-        raise ReadError(
-            f"Line {above[0].line} may be a title or a basket: {listed(_filled(above[0].cells))}. "
-            f"Give --skip-lines {below[0].line - 1} to leave out the top, or --skip-lines 0."
+        raise UnclearError(
+            f"Line {above[0].line} may be a title or a basket: {listed(_filled(above[0].cells))}.",
+            {"skip_lines": below[0].line - 1},
+            {"skip_lines": 0},
         )
 
 
@@ -207,41 +220,3 @@ def _check_no_short_rows(head: list[Record]) -> None:
             f"Line {head[0].line} seems to be a header, but the rows below differ in length. "
             "Give every row all its cells, or give --layout baskets."
         )
-
-
-def _check_no_keys(rows: Rows) -> None:
-    if all(is_dated(row[0]) for row in rows):
-        raise ReadError(
-            f"Each line starts with a date, such as {shown(rows[0][0])}. Give --time-column 1, "
-            "and --order-column if a cell holds an id, or else --layout baskets."
-        )
-    counts = Counter(chain.from_iterable(map(_filled, rows)))
-    firsts = [row[0] for row in rows]
-    coded = all(has_digit(first) and not first.isdecimal() for first in firsts)
-    unshared = all(counts[first] == 1 for first in firsts) and max(counts.values()) > 1
-    counting = are_row_numbers(firsts)
-    if (unshared and (coded or counting)) or (
-        (unshared or counting) and len(rows) >= FEWEST_TO_JUDGE
-    ):
-        raise ReadError(
-            f"The first cell of each line, such as {shown(firsts[-1])}, may be an id or an item. "
-            "Give --order-column 1 if it is an id, or else --layout baskets."
-        )
-
-
-def _check_split(rows: Rows) -> None:
-    """Lines of one cell each may be baskets whose items are told apart in another way."""
-    if sum(len(_filled(row)) > 1 for row in rows) * 10 > len(rows):
-        if all(row[0][:1] + _filled(row)[-1][-1] in ("[]", "{}") for row in rows):
-            raise ReadError(
-                "Each line is a list in brackets. Give --separator tab --item-separator ','."
-            )
-        return
-    for mark in SEPARATORS + " ":
-        if sum(mark in row[0] for row in rows) * 4 > len(rows):
-            name = {" ": "space", "\t": "tab"}.get(mark, f"'{mark}'")
-            option = "--separator" if mark == " " else "--item-separator"
-            raise ReadError(
-                f"Each line is one cell, and many hold {mark!r}. If that is between items, give "
-                f"{option} {name}. If each line is one item, give --layout baskets."
-            )

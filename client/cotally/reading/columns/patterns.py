@@ -22,5 +22,9 @@ def is_dated(text: str) -> bool:
     return bool(re.match(r"\d{1,4}[-/.]\w{1,3}[-/.]\d", text))
 
 
+def is_timestamp(text: str) -> bool:
+    return bool(re.match(r"\d{4}-\d\d-\d\d[ T]\d\d:", text))
+
+
 def has_digit(text: str) -> bool:
     return any(map(str.isdigit, text))

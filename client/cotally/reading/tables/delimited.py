@@ -4,9 +4,10 @@ import csv
 import io
 import re
 from collections import deque
-from collections.abc import Iterator
-from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,14 +16,12 @@ import pyarrow.csv
 
 from cotally._text.phrases import counted, shown
 from cotally.errors import ReadError
-from cotally.reading.tables.content import blank_lines
+from cotally.reading.options import Settings, UnclearError
+from cotally.reading.tables.content import Text
 from cotally.reading.tables.table import Table, as_texts, trim
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
 _ROW_END = "\ufeff"  # which decoding leaves in no text
-_HEAD_CHARACTERS = 1 << 17
+_STAND_IN = "\x1f"  # for a separator that is not one byte, which is all that the parsers take
 _HEAD_RECORDS = 1000
 
 
@@ -32,39 +31,31 @@ class Record(NamedTuple):
 
 
 class Delimited(NamedTuple):
-    text: str
+    text: Text
     separator: str
 
     def head(self) -> list[Record]:
         """The first records that aren't blank, trimmed."""
-        end = self.text.find("\n", _HEAD_CHARACTERS)
-        part = self if end < 0 else self._replace(text=self.text[:end])
-        records = islice(part.records(strict=False), _HEAD_RECORDS)
+        records = islice(self._records([self.text.head], strict=False), _HEAD_RECORDS)
         trimmed = (Record(line, list(map(trim, cells))) for line, cells in records)
         return [record for record in trimmed if any(record.cells)]
 
     def records(self, strict: bool = True) -> Iterator[Record]:
         """Every record, an object each. Bulk goes through `table` and `rows`."""
-        reader, line = self._reader(strict), 1
-        try:
-            for cells in reader:
-                yield Record(line, cells)
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise ReadError(
-                f"Line {line} has a quote that isn't closed, or text after one."
-            ) from error
+        return self._records(self.text.pieces(), strict)
 
     def from_line(self, line: int) -> "Delimited":
-        return self._replace(text=blank_lines(self.text, line - 1))
+        return self._replace(text=replace(self.text, skipped=line - 1))
 
     def table(self, names: list[str]) -> Table:
-        """Every record, each of which must have a cell for each name."""
+        """Every record, each of which must have a cell for each name, and nothing beyond."""
         try:
-            table = _parse(self._for_arrow(), len(names), keep_empty_lines=False)
-        except pa.ArrowInvalid as error:
-            raise self._ragged(len(names)) or ReadError(f"The table is broken: {error}") from error
-        if '"' in self.text and any(map(_spans_lines, table.columns)):
+            table = pa.concat_tables(self._parse(piece, len(names)) for piece in self._pieces())
+        except pa.ArrowInvalid:
+            self._check_widths(names)
+            rows = self.rows(names)
+            return replace(rows, names=names, columns=rows.columns[:-1])
+        if any(_spans_lines(chunk.dictionary) for cells in table.columns for chunk in cells.chunks):
             self._check_quotes()
 
         def locate(row: int) -> str:
@@ -75,12 +66,11 @@ class Delimited(NamedTuple):
 
     def rows(self, leading: list[str]) -> Table:
         """Every record that isn't blank: the leading cells as columns, and the rest as a list."""
-        rows = self._lists()
+        rows = pa.chunked_array(map(self._lists, self._pieces()))
         filled = np.zeros(len(rows), np.bool_)
-        cells = as_texts(pa.chunked_array([rows.flatten()]))
-        filled[rows.value_parent_indices().to_numpy()[cells.filled]] = True
+        filled[np.asarray(pc.list_parent_indices(rows))[as_texts(pc.list_flatten(rows)).filled]] = 1
         columns = [
-            pc.list_slice(rows, at, at + 1, return_fixed_size_list=True).values
+            pc.list_flatten(pc.list_slice(rows, at, at + 1, return_fixed_size_list=True))
             for at in range(len(leading))
         ]
         columns.append(pc.list_slice(rows, len(leading)) if leading else rows)
@@ -88,78 +78,103 @@ class Delimited(NamedTuple):
         def locate(row: int) -> str:
             return f"Line {next(islice(self.records(False), row, None)).line}"
 
-        chunked = [pa.chunked_array([column]) for column in columns]
-        return Table([*leading, ""], chunked, locate).filter(filled)
+        return Table([*leading, ""], columns, locate).filter(filled)
 
-    def _reader(self, strict: bool) -> "Reader":
-        lines = io.TextIOWrapper(io.BytesIO(self.text.encode()), "utf-8")
-        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
+    @property
+    def _mark(self) -> str:
+        return self.separator if len(self.separator.encode()) == 1 else _STAND_IN
 
-    def _lists(self) -> pa.LargeListArray:
+    def _records(self, pieces: Iterable[str], strict: bool) -> Iterator[Record]:
+        csv.field_size_limit(2**31 - 1)
+        texts = (io.StringIO(piece.replace(self.separator, self._mark)) for piece in pieces)
+        lines = chain.from_iterable(texts)
+        reader = csv.reader(lines, delimiter=self._mark, skipinitialspace=True, strict=strict)
+        line = 1
+        try:
+            for cells in reader:
+                yield Record(line, cells)
+                line = reader.line_num + 1
+        except csv.Error as error:
+            offers: list[Settings] = [{"skip_lines": 1}] if line == 1 else []
+            problem = f"Line {line} has a quote that isn't closed, or text after one."
+            raise UnclearError(problem, *offers) from error
+
+    def _pieces(self) -> Iterator[str]:
+        """The text as Arrow needs it: in whole records, with no space before a cell's quote."""
+        mark, held = re.escape(self._mark), []
+        opens = f'(?:(?<![^{mark}\\n])|(?<=[{mark}\\n] ))"'
+        closed = re.compile(f'(?:[^"]++|{opens}(?:[^"]++|"")*+"|(?!{opens})")*+')
+        for piece in chain(self.text.pieces(), [""]):
+            held.append(piece.replace(self.separator, self._mark))
+            if piece and len(held) > 1 and '"' not in piece:
+                continue
+            text = "".join(held)
+            if piece and not closed.fullmatch(text):
+                continue
+            held.clear()
+            if self._mark == " " or ('"' in text and re.search(f'{mark} "[^"\n{mark}]', text)):
+                text = self._rewritten(text)
+            if text:
+                yield text
+
+    def _rewritten(self, piece: str) -> str:
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=self._mark, lineterminator="\n")
+        try:
+            writer.writerows(cells for _, cells in self._records([piece], strict=True))
+        except ReadError:
+            self._check_quotes()  # fails too, and knows the line
+            raise
+        return text.getvalue()
+
+    def _parse(self, piece: str, width: int | None) -> pa.Table:
+        """Columns of codes into their texts, or without a width one plain column of every line."""
+        keys, blank = list(map(str, range(width or 1))), f' \t"{self._mark}'
+        kind = pa.dictionary(pa.int32(), pa.string()) if width else pa.large_string()
+        data = pa.py_buffer(piece.encode())
+        return pyarrow.csv.read_csv(
+            data,
+            # One thread, since the handler of blank rows calls back into Python.
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(data) + 1),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._mark,
+                newlines_in_values=True,
+                ignore_empty_lines=bool(width),
+                invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, kind)),
+        )
+
+    def _lists(self, piece: str) -> pa.LargeListArray:
         """Arrow parses only rectangles, so it is given one column, with a line for each cell."""
         line_end = f"\n{_ROW_END}\n"
-        text = f"{self._for_arrow().text}\n".replace("\n", line_end).replace(self.separator, "\n")
-        try:
-            (cells,) = _parse(self._replace(text=text), 1, keep_empty_lines=True).columns
-        except pa.ArrowInvalid as error:
-            self._check_quotes()
-            raise ReadError(f"The file is broken: {error}") from error
+        text = (piece.removesuffix("\n") + "\n").replace("\n", line_end).replace(self._mark, "\n")
+        cells = self._parse(text, None)[0].combine_chunks()
         is_end = pc.equal(cells, _ROW_END)
         ends = np.flatnonzero(is_end)
-        cells = cells.filter(pc.invert(is_end)).cast(pa.large_string())
+        cells = cells.filter(pc.invert(is_end))
         if _spans_lines(cells):  # Between quotes, a separator or a line end was only text.
             if pc.any(pc.match_substring(cells, _ROW_END)).as_py():
-                self._check_quotes()
+                self._rewritten(piece)
             cells = pc.replace_substring(cells, "\n", self.separator)
             cells = pc.replace_substring(cells, line_end.replace("\n", self.separator), "\n")
-        offsets = np.append(0, ends - np.arange(len(ends)))
-        return pa.LargeListArray.from_arrays(offsets, cells.combine_chunks())
-
-    def _for_arrow(self) -> "Delimited":
-        """Without the spaces that start a cell, if they matter: Arrow can't pass over them."""
-        mark = re.escape(self.separator)
-        if self.separator != " " and not re.search(f'{mark} "[^"\n{mark}]', self.text):
-            return self
-        self._check_quotes()
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter=self.separator, lineterminator="\n")
-        writer.writerows(self._reader(strict=False))
-        return self._replace(text=text.getvalue())
+        return pa.LargeListArray.from_arrays(np.append(0, ends - np.arange(len(ends))), cells)
 
     def _check_quotes(self) -> None:
         """A quote that is never closed would swallow the lines after it."""
-        try:
-            deque(self._reader(strict=True), maxlen=0)
-        except csv.Error:
-            deque(self.records(), maxlen=0)  # fails too, and knows the line
+        deque(self.records(), maxlen=0)
 
-    def _ragged(self, width: int) -> ReadError | None:
+    def _check_widths(self, names: list[str]) -> None:
+        least = max(at for at, name in enumerate(names, 1) if name or at == 1)
         for line, cells in self.records(strict=False):
-            if len(cells) != width and any(map(trim, cells)):
-                return ReadError(
-                    f"Line {line} has {counted(len(cells), 'cell')} where the table has {width}: "
-                    f"{shown(self.separator.join(cells))}. A cell that holds {self.separator!r} "
-                    "needs quotes. If each line is a basket, give --layout baskets."
+            if any(map(trim, cells[len(names) :] if len(cells) >= least else cells)):
+                raise UnclearError(
+                    f"Line {line} has {counted(len(cells), 'cell')} where the table has "
+                    f"{len(names)}: {shown(self.separator.join(cells))}. A cell that holds "
+                    f"{self.separator!r} needs quotes.",
+                    {"layout": "baskets"},
                 )
-        return None
 
 
-def _parse(source: Delimited, width: int, *, keep_empty_lines: bool) -> pa.Table:
-    keys = list(map(str, range(width)))
-    blank = f' \t"{source.separator}'
-    return pyarrow.csv.read_csv(
-        pa.py_buffer(source.text.encode()),
-        # One thread, since the handler of blank rows calls back into Python.
-        pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=1 << 22),
-        pyarrow.csv.ParseOptions(
-            delimiter=source.separator,
-            newlines_in_values=True,
-            ignore_empty_lines=not keep_empty_lines,
-            invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
-    )
-
-
-def _spans_lines(column: pa.ChunkedArray) -> bool:
-    return any(b"\n" in bytes(chunk.buffers()[2] or b"") for chunk in column.chunks)
+def _spans_lines(cells: pa.Array) -> bool:
+    return b"\n" in bytes(cells.buffers()[2] or b"")

@@ -17,6 +17,8 @@ from cotally.reading.tables.table import Column, Table, trim
 if TYPE_CHECKING:
     import pandas as pd
 
+_EXPORTED = re.compile(r'\s*\{(?=.*"items": ?\[(?!\{))(?=.*"customer":)(?=.*"attributes":)')
+
 
 def from_arrow(source: object) -> Table:
     """Anything with Arrow's stream interface, as Polars has."""
@@ -25,8 +27,13 @@ def from_arrow(source: object) -> Table:
     except (pa.ArrowException, TypeError) as error:
         raise ReadError(f"The source is not a table: {error}") from error
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    labels = [at for at, name in enumerate(table.column_names) if name in index]
+    for level in index:  # An index of consecutive numbers is only described.
+        if isinstance(level, dict) and level["name"] not in (None, *table.column_names):
+            numbers = np.arange(level["start"], level["stop"], level["step"])
+            if len(numbers) == len(table):
+                table, index = table.add_column(0, level["name"], [numbers]), [level["name"]]
     names = [re.sub(r"__index_level_\d+__", "", trim(name)) for name in table.column_names]
+    labels = [at for at, name in enumerate(table.column_names) if name in index]
     return Table(names, list(map(_without_views, table.columns)), index=labels)
 
 
@@ -40,21 +47,38 @@ def from_pandas(frame: "pd.DataFrame") -> Table:
     return Table(names, list(map(_from_series, columns)), index=list(levels))
 
 
-def from_parquet(data: bytes) -> Table:
+def from_file(data: bytes) -> Table:
+    """Parquet, or Arrow's own format."""
     import pyarrow.parquet
 
-    return _from_file(lambda: pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read(), "Parquet")
+    try:
+        if data.startswith(b"PAR1"):
+            return from_arrow(pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read())
+        return from_arrow(pa.ipc.open_file(data).read_all())
+    except (pa.ArrowException, OSError) as error:
+        raise ReadError(f"The Parquet or Arrow file is broken: {error}") from error
 
 
-def from_feather(data: bytes) -> Table:
-    return _from_file(lambda: pa.ipc.open_file(data).read_all(), "Arrow")
+def from_arff(text: str) -> tuple[Table, bool]:
+    """Weka's table, and whether every column is declared as 0 or 1."""
+    import arff  # type: ignore[import-untyped]
+
+    try:
+        relation = arff.loads(text)
+    except (arff.ArffException, ValueError) as error:
+        raise ReadError(f"The ARFF file is broken: {error}") from error
+    names, kinds = map(list, zip(*relation["attributes"], strict=True))
+    columns = [pa.chunked_array([cells]) for cells in zip(*relation["data"], strict=True)]
+    return Table(names, columns), all(kind == ["0", "1"] for kind in kinds)
 
 
 def from_json(text: str) -> Table:
     """JSON Lines or one array, of objects or of arrays of items."""
     # Numbers stay as they are written, since a field may hold both 71053 and "85123A".
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
-    whole = re.match(r"\s*\[\s*[\[{]", text)
+    if _EXPORTED.match(text):  # Its numbers and its texts must stay apart.
+        decoder = json.JSONDecoder()
+    whole = re.match(r"\s*(\[\s*[\[{]|\{[^\n]*[\[{,]\s*\n|\{\s*\n)", text)
     lines = [text] if whole else text.split("\n")
     numbers = list(compress(count(1), map(str.strip, lines)))
     records: list[Any] = []
@@ -66,10 +90,13 @@ def from_json(text: str) -> Table:
     except RecursionError as error:
         raise ReadError(f"Line {numbers[len(records)]} is nested too deeply.") from error
 
-    def locate(row: int) -> str:
-        return f"Record {row + 1}" if whole else f"Line {numbers[row]}"
+    if len(records) == 1:
+        records = records[0] if whole and isinstance(records[0], list) else _json_records(*records)
 
-    rows = _json_rows(records[0] if whole else records, locate)
+    def locate(row: int) -> str:
+        return f"Line {numbers[row]}" if len(numbers) > 1 else f"Record {row + 1}"
+
+    rows = _json_rows(records, locate)
     if pa.types.is_struct(rows.type):
         return Table([trim(field.name) for field in rows.type], rows.flatten(), locate)
     return Table(["items"], [rows], locate)
@@ -92,11 +119,19 @@ def _json_rows(records: list[Any], locate: Callable[[int], str]) -> Column:
     )
 
 
-def _from_file(read: Callable[[], pa.Table], kind: str) -> Table:
-    try:
-        return from_arrow(read())
-    except (pa.ArrowException, OSError) as error:
-        raise ReadError(f"The {kind} file is broken: {error}") from error
+def _json_records(value: Any) -> list[Any]:
+    """A file of one object may wrap the records, map ids to lists of items, or hold columns."""
+    if not isinstance(value, dict):
+        return [value]
+    lists = [each for each in value.values() if isinstance(each, list)]
+    nested = [each for each in lists if each and isinstance(each[0], list | dict)]
+    if len(value) == len(nested) == 1 and "items" not in next(iter(value)):
+        return nested[0]
+    if nested or not len(value) == len(lists) > 1:
+        return [value]
+    if len(set(map(len, lists))) > 1 or any(re.search(r"\d", key) for key in value):
+        return [{"id": key, "items": items} for key, items in value.items()]
+    return [dict(zip(value, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
 def _column_name(label: object) -> str:
@@ -106,6 +141,9 @@ def _column_name(label: object) -> str:
 
 
 def _from_series(series: "pd.Series[Any]") -> Column:
+    kind = getattr(series.dtype, "categories", series).dtype
+    if str(kind).startswith(("interval", "period")):
+        series = series.astype(str).where(series.notna())
     values = np.asarray(series) if str(series.dtype).startswith("Sparse") else series
     try:
         return _without_views(pa.table([pa.array(values, from_pandas=True)], [""])[0])
@@ -136,6 +174,10 @@ def _without_views(column: Column) -> Column:
             return pa.dictionary(kind.index_type, plain(kind.value_type))
         if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
             return pa.large_list(plain(kind.value_type))
+        if isinstance(kind, pa.StructType):
+            return pa.struct((field.name, plain(field.type)) for field in kind)
         return pa.large_string() if pa.types.is_string_view(kind) else kind
 
+    if "list_view" in str(column.type):  # which can't be cast
+        return pa.chunked_array([column.to_pylist()])
     return column.cast(plain(column.type)) if "_view" in str(column.type) else column

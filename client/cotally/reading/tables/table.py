@@ -1,9 +1,12 @@
 """The table that every format becomes, and its columns as trimmed text."""
 
+import re
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, count
+from itertools import accumulate, chain, count
 from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +16,7 @@ from numpy.typing import NDArray
 from cotally._text.phrases import shown
 from cotally.errors import ReadError
 from cotally.reading.baskets import Indexes
+from cotally.reading.options import Settings, UnclearError
 
 Mask = NDArray[np.bool_]
 Column: TypeAlias = pa.ChunkedArray
@@ -35,6 +39,9 @@ class Texts(NamedTuple):
         """The function's result for every cell."""
         return np.array(list(map(function, self.values)))[self.codes]
 
+    def renamed(self, function: Callable[[str], str]) -> "Texts":
+        return merge([value and function(value) for value in self.values], self.codes)
+
     def tolist(self) -> list[str]:
         cells: list[str] = np.array(self.values, object)[self.codes].tolist()
         return cells
@@ -51,32 +58,59 @@ class Table:
         return len(self.columns[0]) if self.columns else 0
 
     def texts(self, column: int) -> Texts:
-        try:
-            return as_texts(self.columns[column])
-        except pa.ArrowException as error:
-            raise ReadError(f"Column {shown(self.names[column])} is not text: {error}") from error
+        return as_texts(self.columns[column])
 
     def head(self, rows: int) -> "Table":
         return replace(self, columns=[column.slice(0, rows) for column in self.columns])
 
-    def filter(self, keep: Mask) -> "Table":
+    def filter(self, keep: Mask, only: list[int] | None = None) -> "Table":
+        """With `only`, the other columns are left empty, to spare their copies."""
         if keep.all():
             return self
-        columns = [column.filter(keep) for column in self.columns]
+        nothing = pa.chunked_array([pa.nulls(np.count_nonzero(keep))])
+        columns = [
+            column.filter(keep) if only is None or at in only else nothing
+            for at, column in enumerate(self.columns)
+        ]
         return Table(
             self.names, columns, lambda row: self.locate(np.flatnonzero(keep)[row]), self.index
         )
 
-    def reject(self, column: int, bad: Mask, problem: str) -> None:
+    def reject(self, column: int, bad: Mask, problem: str, *offers: Settings) -> None:
         """Raises an error that names the first bad cell of the column, if there is one."""
         if not bad.any():
             return
         row = int(bad.argmax())
         (cell,) = as_texts(self.columns[column].slice(row, 1)).tolist()
         found = shown(cell) if cell else "nothing"
-        raise ReadError(
-            f"{self.locate(row)} has {found} in column {shown(self.names[column])}, {problem}"
-        )
+        place = f"{self.locate(row)} has {found} in column {shown(self.names[column])}"
+        raise UnclearError(f"{place}, {problem}", *offers)
+
+
+def joined(tables: list[Table], files: list[str]) -> Table:
+    """The parts of one table. A folder such as shop=north gives its parts a column."""
+    if len(tables) == 1:
+        return tables[0]
+    parts = []
+    for table, file in zip(tables, files, strict=True):
+        if table.names != tables[0].names:
+            raise ReadError(f"The columns of {file} are not those of {files[0]}.")
+        cells = dict(re.findall(r"([^/\\=]+)=([^/\\]*)[/\\]", file))
+        added = [name for name in cells if name not in table.names]
+        columns = table.columns + [pa.repeat(unquote(cells[name]), len(table)) for name in added]
+        parts.append(pa.table(columns, [*map(str, range(len(table.names))), *added]))
+    try:
+        whole = pa.concat_tables(parts, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise ReadError(f"The parts differ in the types of their columns: {error}") from error
+    starts = list(accumulate(map(len, tables), initial=0))
+
+    def locate(row: int) -> str:
+        part = bisect(starts, row) - 1
+        return f"{tables[part].locate(row - starts[part])} of {files[part]}"
+
+    names = tables[0].names + whole.column_names[len(tables[0].names) :]
+    return Table(names, whole.columns, locate, tables[0].index)
 
 
 def trim(text: str) -> str:
@@ -91,22 +125,41 @@ def merge(values: Sequence[str], codes: Indexes) -> Texts:
     return Texts(list(code_of), merged[codes])
 
 
+def distinct_cells(column: Column) -> tuple[pa.Array, Indexes]:
+    """The values in the order in which they first come, and each cell's place among them."""
+    if not len(column):
+        return pa.array([], pa.string()), np.empty(0, np.int32)
+    if pa.types.is_dictionary(column.type):
+        whole = column.combine_chunks()
+        used, codes = distinct_cells(pa.chunked_array([whole.indices]))
+        return whole.dictionary.take(used), codes
+    try:
+        encoded = column.dictionary_encode(null_encoding="encode").combine_chunks()
+    except pa.ArrowNotImplementedError:  # UUIDs, for one, which Python can spell
+        return distinct_cells(pa.chunked_array([_spelled(column)]))
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
 def as_texts(column: Column) -> Texts:
     """Null and NaN are missing cells, and 12.0 is 12."""
-    if not len(column):
-        return Texts([""], np.empty(0, np.int32))
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    encoded = column.dictionary_encode(null_encoding="encode").combine_chunks()
-    distinct = encoded.dictionary
-    values = distinct.cast(pa.large_string())
+    distinct, codes = distinct_cells(column)
+    try:
+        values = distinct.cast(pa.large_string())
+    except pa.ArrowException:
+        values = _spelled(distinct)
+    if pa.types.is_decimal(distinct.type):
+        values = pc.replace_substring_regex(values, r"\.0*$|(\.\d*[1-9])0+$", r"\1")
     if pa.types.is_floating(distinct.type):
         # pandas turns a column of codes into floats as soon as one is missing.
+        distinct = distinct.cast(pa.float64())
         whole = pc.and_(pc.equal(pc.floor(distinct), distinct), pc.less(pc.abs(distinct), 2.0**63))
         integers = pc.if_else(whole, distinct, None).cast(pa.int64()).cast(values.type)
         values = pc.if_else(pc.is_nan(distinct), None, pc.coalesce(integers, values))
-    trimmed = [trim(value or "") for value in values.to_pylist()]
-    return merge(trimmed, encoded.indices.to_numpy())
+    return merge([trim(value or "") for value in values.to_pylist()], codes)
+
+
+def _spelled(cells: Column | pa.Array) -> pa.Array:
+    return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], "string")
 
 
 def is_list(column: Column) -> bool:

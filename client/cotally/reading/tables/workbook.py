@@ -8,7 +8,7 @@ from cotally._text.phrases import listed, shown
 from cotally.errors import ReadError
 
 
-def sheet_as_csv(data: bytes, sheet: str | None) -> str:
+def sheet_as_csv(data: bytes, sheet: str | None) -> bytes:
     """A sheet has titles and empty rows as a CSV file does, so one reader serves both."""
     try:
         book = fastexcel.read_excel(data)
@@ -23,11 +23,11 @@ def sheet_as_csv(data: bytes, sheet: str | None) -> str:
             names = [each.name for each in filled]
             raise ReadError(f"The workbook has data in the sheets {listed(names)}. Give --sheet.")
         if not filled:
-            return ""
+            return b""
         cells = filled[0].to_arrow()
     except fastexcel.FastExcelError as error:
         cause = str(error).partition("\n")[0]
         raise ReadError(f"The file is not a workbook that can be read ({cause}).") from error
     text = pa.BufferOutputStream()
     pyarrow.csv.write_csv(cells, text, pyarrow.csv.WriteOptions(include_header=False))
-    return str(text.getvalue(), "utf-8")
+    return bytes(text.getvalue())

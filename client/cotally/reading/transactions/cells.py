@@ -24,13 +24,13 @@ def cells_of(table: Table, column: int, item_separator: str | None = None) -> Ce
     """The items in a column, which may hold lists."""
     lists = table.columns[column]
     if is_list(lists):
-        rows = pc.list_parent_indices(lists).to_numpy()
+        rows = np.asarray(pc.list_parent_indices(lists))
         flat = Table([table.names[column]], [pc.list_flatten(lists)])
         if pa.types.is_nested(flat.columns[0].type):
             raise ReadError(f"The lists in {shown(table.names[column])} must hold plain names.")
         items = flat.texts(0)
     else:
-        rows, items = np.arange(len(table)), table.texts(column)
+        rows, items = np.arange(len(table), dtype=np.int32), table.texts(column)
     if item_separator:
         rows, items = _split(rows, items, separator_character(item_separator))
     filled = items.filled
@@ -40,12 +40,17 @@ def cells_of(table: Table, column: int, item_separator: str | None = None) -> Ce
 def gather(parts: Sequence[Cells], row_count: int) -> tuple[list[str], Indexes, Indexes]:
     """The names, the items row after row, and the ends of the rows."""
     if not parts:
-        raise ReadError("No column is left to hold items.")
+        return [], np.empty(0, np.int32), np.zeros(row_count, np.int64)
     firsts = accumulate((len(part.items.values) for part in parts), initial=0)
     names, items = merge(
         list(chain.from_iterable(part.items.values for part in parts)),
         np.concatenate([part.items.codes + at for part, at in zip(parts, firsts, strict=False)]),
     )
+    # pandas writes 41 as 41.0 in a column that has a gap.
+    if all(name.removesuffix(".0").isdecimal() for name in names[1:]):
+        codes = merge([name.removesuffix(".0") for name in names], np.arange(len(names)))
+        if len(codes.values) < len(names):
+            names, items = codes.at(items)
     rows = np.concatenate([part.rows for part in parts])
     ends = np.cumsum(np.bincount(rows, minlength=row_count))
     return names, items[np.argsort(rows, kind="stable")], ends
@@ -56,9 +61,9 @@ def _split(rows: Indexes, cells: Texts, separator: str) -> Cells:
     bare = pc.replace_substring_regex(pa.array(cells.values), r"^[\[{](.*)[\]}]$", r"\1")
     lists = pc.split_pattern(bare, separator).take(cells.codes)
     parts = as_texts(pa.chunked_array([lists.flatten()]))
-    names = [_unquoted(value) for value in parts.values]
+    names = [unquoted(value) for value in parts.values]
     return Cells(rows[lists.value_parent_indices().to_numpy()], merge(names, parts.codes))
 
 
-def _unquoted(text: str) -> str:
+def unquoted(text: str) -> str:
     return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] in "'\"" else text

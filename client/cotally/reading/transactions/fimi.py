@@ -8,8 +8,8 @@ import numpy as np
 from cotally._text.phrases import shown
 from cotally.errors import ReadError
 from cotally.reading.baskets import Baskets, Details, Indexes, assemble, compact
-from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, are_order_numbers, are_row_numbers
-from cotally.reading.options import Layout
+from cotally.reading.options import Layout, Settings
+from cotally.reading.tables.content import Text
 
 COMMENT = re.compile(r"^[#%@].*", re.MULTILINE)
 _ITEM_NAME = re.compile(r"^@ITEM=(\d+)=(.*)", re.MULTILINE)
@@ -17,6 +17,7 @@ _NUMBERS = re.compile(r"[-\d \t]+|[\d ]+:[\d.]+:[\d. ]+")  # sequences and utili
 _STRAY = re.compile(r"[^0-9 \t\n]")
 # Whole lines, and few enough that their arrays stay in the processor's cache.
 _PIECE = re.compile(rb"(?s)(.{0,262144}[^\r\n]*)")
+_FOR_TABLES = {"layout", "separator", "header", "order_column", "item_column", "skip_columns"}
 _MOST_DIGITS = 18  # that surely fit an int64
 
 
@@ -29,9 +30,14 @@ def is_declared(text: str) -> bool:
     return text.startswith("@CONVERTED_FROM") or bool(_ITEM_NAME.search(text[: 1 << 16]))
 
 
-def layout_of(text: str) -> Layout | None:
+def layout_of(head: str, options: Settings) -> Layout | None:
     """The layout, if the text starts as one of these files does, though a line may be broken."""
-    head = text[: 1 << 16]
+    if (told := options.get("layout")) in ("fimi", "spmf"):
+        return told
+    if any(value for name, value in options.items() if name in _FOR_TABLES):
+        return None
+    if is_fimi(head.encode()):
+        return "fimi"
     if is_declared(head):
         return "spmf"
     lines = [line for line in COMMENT.sub("", head).split("\n") if line.strip()]
@@ -41,12 +47,10 @@ def layout_of(text: str) -> Layout | None:
     return "spmf" if COMMENT.search(head) else "fimi"
 
 
-def read_fimi(data: bytes) -> Baskets:
-    """Reads bytes that `is_fimi` accepts."""
-    return assemble("fimi", *_parse(data), Details())
-
-
-def read_spmf(text: str, layout: Layout) -> Baskets:
+def read_fimi(parts: list[Text], layout: Layout) -> Baskets:
+    text = "\n".join(part.whole() for part in parts)
+    if is_fimi(data := text.encode()):
+        return assemble(layout, *_parse(data), Details())
     rows = COMMENT.sub("", text)
     if stray := _STRAY.search(rows):
         number = rows.count("\n", 0, stray.start())
@@ -62,27 +66,6 @@ def read_spmf(text: str, layout: Layout) -> Baskets:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ReadError(f"The @ITEM lines leave two items with the name {shown(repeated[0])}.")
     return assemble(layout, names, items, ends, Details())
-
-
-def check_not_table(baskets: Baskets) -> None:
-    """Order lines, one-hot tables and numbered baskets can be all digits and spaces too."""
-    if len(baskets.ends) < FEWEST_TO_JUDGE:
-        return
-    sizes = np.diff(baskets.ends, prepend=0)
-    firsts = [baskets.names[item] for item in baskets.items[(baskets.ends - sizes)[:1000]]]
-    if are_row_numbers(firsts) and sizes.max() > 1:
-        raise ReadError(
-            "Each line starts with its own number. If that is an id, give --separator space "
-            "--order-column 1. If it is an item, give --layout fimi."
-        )
-    width = int(sizes[0])
-    are_lines = width == 2 or (width == 3 and are_order_numbers(firsts))
-    if (sizes == width).all() and (are_lines or width > len(baskets.names)):
-        raise ReadError(
-            f"Every line has {width} numbers, so this may be a table. If a line is a transaction, "
-            "give --layout fimi. Otherwise give --separator space or tab and --no-header, with "
-            "--layout one-hot or with --order-column 1 --item-column 2."
-        )
 
 
 def _parse(data: bytes) -> tuple[list[str], Indexes, Indexes]:

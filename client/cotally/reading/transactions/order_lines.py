@@ -1,62 +1,79 @@
 """Tables with a row for each item of each order, in any order of rows."""
 
 import re
-from operator import methodcaller
+from dataclasses import replace
 
 import numpy as np
 
 from cotally._columns.packed import NO_TIME
 from cotally._text.formulas import unguarded
 from cotally._text.phrases import counted, listed, shown
-from cotally.errors import ReadError
-from cotally.reading.baskets import Baskets, Details, Indexes, assemble
+from cotally.reading.baskets import Baskets, Details, Indexes, assemble, compact
 from cotally.reading.columns import headers
-from cotally.reading.columns.amounts import is_bought
-from cotally.reading.columns.keys import describe, order_ids
-from cotally.reading.columns.patterns import FEWEST_TO_JUDGE
+from cotally.reading.columns.amounts import is_bought, is_number
+from cotally.reading.columns.keys import customer_columns, is_code
+from cotally.reading.columns.layouts import SAMPLE_ROWS, unclear
+from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, has_digit
 from cotally.reading.columns.times import Times, read_times, time_columns
-from cotally.reading.options import ReadOptions
-from cotally.reading.tables.table import Mask, Table
+from cotally.reading.options import Settings, UnclearError
+from cotally.reading.tables.table import Mask, Table, Texts
 from cotally.reading.transactions.cells import Cells, cells_of, gather
+from cotally.reading.transactions.details import Orders, add_descriptions, describe, order_ids
 
 _ROUNDED = "a long code that a spreadsheet has rounded. Export the file again, with codes as text."
 
 
-def read_order_lines(table: Table, options: ReadOptions) -> Baskets:
+def read_order_lines(table: Table, options: Settings) -> Baskets:
     orders, items = _required(table, "order", options), _required(table, "item", options)
     quantities = headers.columns_for(table.names, "quantity", options)
-    times = time_columns(table, options)
+    times = [] if options.get("ignore_times") else time_columns(table, options)
+    named = [at for at in orders if table.names[at]]
     details = Details(
-        columns=describe(table, order=orders, item=items, quantity=quantities, time=times)
+        columns=describe(table, order=named, item=items, quantity=quantities, time=times)
     )
-    if not options.get("item_column"):
-        details.notes += _other_item_columns(table, items[0])
+    details.notes += _unused_columns(table.head(SAMPLE_ROWS), orders, items[0], options)
+    if options.get("fill_down"):
+        table = _filled_down(table, orders)
 
     # Our own export numbers its transactions apart from their ids, and has empty ones.
-    own = headers.exported(table.names)
-    exported = orders == [own.get("transaction")]
+    exported = bool(options.get("is_export")) and not options.get("order_column")
     cells = cells_of(table, items[0], options.get("item_separator"))
+    lines, kept = table, np.ones(len(table), np.bool_)
+    all_ids = order_ids([table.texts(column) for column in orders])
     if not exported:
         kept = _purchases(table, cells, quantities, details.notes)
-        table, wanted = table.filter(kept), kept[cells.rows]
-        cells = Cells((np.cumsum(kept) - 1)[cells.rows[wanted]], cells.items.at(wanted))
+        kept &= ~_cancelled(table, all_ids, options, details.notes)
+        table, wanted = table.filter(kept, [*orders, *items, *times]), kept[cells.rows]
+        rows = (np.cumsum(kept, dtype=np.int32) - 1)[cells.rows[wanted]]
+        cells = Cells(rows, cells.items.at(wanted))
 
-    parts = [table.texts(column) for column in orders]
-    for column, part in zip(orders, parts, strict=True):
-        table.reject(column, ~part.filled, "so its item belongs to no order.")
-        table.reject(column, part.each(_is_rounded), _ROUNDED)
-    rounded = np.bincount(cells.rows[cells.items.each(_is_rounded)], minlength=len(table))
-    table.reject(items[0], rounded > 0, _ROUNDED)
-    ids = order_ids(parts)
-    _, first_lines, order_of = np.unique(ids.codes, return_index=True, return_inverse=True)
-    if len(first_lines) == len(cells.rows) and not exported:
-        _check_single_lines(table, cells, details, options)
+    ids = _ids(table, orders)
+    rounded = np.zeros(len(table), np.bool_)
+    rounded[cells.rows[cells.items.each(_is_rounded)]] = True
+    table.reject(items[0], rounded, _ROUNDED)
+    first_lines = np.unique(ids.codes, return_index=True)[1]
+    order_of = compact(ids.codes, len(ids.values))[1]
+    are_single = len(first_lines) == len(table) >= FEWEST_TO_JUDGE and not exported
+    if are_single and not any(map(options.get, ["layout", "order_column", "item_separator"])):
+        _check_lists(lines, cells, orders, options)
     if exported:
-        details.ids = list(map(unguarded, table.texts(own["id"]).at(first_lines).tolist()))
-    else:
+        own = table.texts(headers.find(table.names, "id", "An export's"))
+        details.ids = list(map(unguarded, own.at(first_lines).tolist()))
+    elif named:
         details.ids = ids.at(first_lines).tolist()
     if times:
         details.times = _earliest(read_times(table, times, options), order_of, len(first_lines))
+
+    # A line that was dropped may be the only one of its order that names the customer.
+    places = np.full(len(all_ids.values), -1, np.int32)
+    places[all_ids.codes[kept]] = order_of
+    every = Orders(places[all_ids.codes], len(first_lines))
+    customers = [
+        at
+        for at in customer_columns(lines, options)
+        if [at] != orders or options.get("customer_column")
+    ]
+    add_descriptions(details, lines, customers, every, options)
 
     cells = _without_repeats(Cells(order_of[cells.rows], cells.items), details.notes)
     names, listed_items, ends = gather([cells], len(first_lines))
@@ -64,24 +81,77 @@ def read_order_lines(table: Table, options: ReadOptions) -> Baskets:
     return assemble("order-lines", names, listed_items, ends, details)
 
 
-def _required(table: Table, role: headers.Role, options: ReadOptions) -> list[int]:
+def _required(table: Table, role: headers.Role, options: Settings) -> list[int]:
     if columns := headers.columns_for(table.names, role, options):
         return columns
-    several = ", once for each column if it takes several, such as a customer and a date"
-    raise ReadError(
-        f"None of the columns {listed(table.names)} is plainly the {role}. "
-        f"Give --{role}-column{several if role == 'order' else ''}."
-    )
+    if role == "order" and table.index:
+        return table.index
+    problem = f"None of the columns {listed(table.names)} is plainly the {role}."
+    raise unclear(table, options, problem)
+
+
+def _ids(table: Table, orders: list[int]) -> Texts:
+    parts = [table.texts(column) for column in orders]
+    for column, part in zip(orders, parts, strict=True):
+        table.reject(column, ~part.filled, "so its item belongs to no order.", {"fill_down": True})
+        table.reject(column, part.each(_is_rounded), _ROUNDED)
+    return order_ids(parts)
+
+
+def _filled_down(table: Table, orders: list[int]) -> Table:
+    columns = table.columns.copy()
+    for column in orders:
+        above = np.maximum.accumulate(np.arange(len(table)) * table.texts(column).filled)
+        columns[column] = columns[column].take(above)
+    return replace(table, columns=columns)
 
 
 def _is_rounded(code: str) -> bool:
     return "E+" in code and bool(re.fullmatch(r"\d([.,]\d{1,5})?E\+[1-9]\d", code))
 
 
-def _other_item_columns(table: Table, chosen: int) -> list[str]:
-    groups = headers.candidates(table.names, "item")
-    others = [table.names[at] for group in groups for at in group if at != chosen]
-    return [f"To take the items from {listed(others)} instead, give --item-column."] * bool(others)
+def _unused_columns(table: Table, orders: list[int], item: int, options: Settings) -> list[str]:
+    """Notes on the columns that may name the items better, or hold their quantities."""
+    named = {at for group in headers.candidates(table.names, "item") for at in group}
+    codes, keys = table.texts(item), table.texts(orders[0]).codes
+    are_codes = all(map(has_digit, codes.values[1:]))
+    names, amounts = [], []
+    for at in sorted(set(range(len(table.names))) - {item, *orders}):
+        name, cells = table.names[at], table.texts(at)
+        pairs = len(set(zip(codes.codes, cells.codes, strict=True)))
+        are_words = not any(map(is_number, cells.values)) and len(cells.values) > 2
+        if at in named or (are_codes and are_words and pairs * 0.9 <= len(cells.values) - 1):
+            names.append(name)
+        counts = [int(text) for text in cells.tolist() if re.fullmatch(r"-?\d{1,9}", text)]
+        varies = len(set(zip(keys, cells.codes, strict=True))) > len(set(keys))
+        are_small = len(counts) * 2 > len(table) and 1 <= np.median(counts) <= 12 and varies
+        if re.search("quantit|qty", headers.plain(name)) or (are_small and not is_code(name)):
+            amounts.append(name)
+    notes = []
+    if names and not options.get("item_column"):
+        notes.append(f"To take the items from {listed(names)} instead, give --item-column.")
+    if (
+        amounts
+        and options.get("quantity_column") is None
+        and not headers.candidates(table.names, "quantity")
+    ):
+        notes.append(
+            f"If {listed(amounts)} holds quantities, --quantity-column drops lines of 0 or less."
+        )
+    return notes
+
+
+def _cancelled(table: Table, ids: Texts, options: Settings, notes: list[str]) -> Mask:
+    """The lines of the orders that have a time of cancellation, as Shopify's do."""
+    cancelled = np.zeros(len(ids.values), np.bool_)
+    for at, name in enumerate(table.names):
+        if re.fullmatch("cancell?edat", headers.plain(name)) and at not in headers.skipped(
+            table.names, options
+        ):
+            cancelled[ids.codes[table.texts(at).each(has_digit)]] = True
+            if count := int(cancelled.sum()):
+                notes.append(f"Dropped {counted(count, 'order')} with a time in {shown(name)}.")
+    return cancelled[ids.codes]
 
 
 def _purchases(table: Table, cells: Cells, quantities: list[int], notes: list[str]) -> Mask:
@@ -106,23 +176,14 @@ def _purchases(table: Table, cells: Cells, quantities: list[int], notes: list[st
     return kept
 
 
-def _check_single_lines(table: Table, cells: Cells, details: Details, options: ReadOptions) -> None:
-    """Where every order is one line, its cell may be a list, or the ids may be those of lines."""
-    if options.get("layout") or options.get("item_separator"):
-        return
-    name = details.columns["item"]
-    for separator in ",;| " if name.lower().endswith("s") else ",;|":
-        lists = cells.items.each(methodcaller("count", separator))
-        if np.count_nonzero(lists) * 4 > len(lists):
-            raise ReadError(
-                f"Every order is one line, and {shown(name)} seems to hold lists. "
-                f"Give --item-separator {separator!r}, or else --layout order-lines."
-            )
-    if not options.get("order_column") and len(table) >= FEWEST_TO_JUDGE:
-        raise ReadError(
-            f"No two lines have the same {shown(details.columns['order'])}, so it may number the "
-            "lines and not the orders. Give --order-column."
-        )
+def _check_lists(table: Table, cells: Cells, orders: list[int], options: Settings) -> None:
+    """Where every order is one line, the ids may be those of lines, unless the cells are lists."""
+    if cells.items.each(lambda text: bool(re.search("[,;|]", text))).mean() <= 0.25:
+        name = headers.spelled(table.names, orders[0])
+        problem = f"No two lines have the same {shown(name)}, so it may not number the orders."
+        hidden = ["" if at in orders else other for at, other in enumerate(table.names)]
+        offers = unclear(replace(table, names=hidden), options, problem).offers
+        raise UnclearError(problem, *offers, {"order_column": name})
 
 
 def _earliest(times: Times, order_of: Indexes, order_count: int) -> Times:

@@ -4,12 +4,15 @@ from typing import Any
 
 from cotally.errors import ReadError
 from cotally.reading.baskets import Baskets, Details, assemble
-from cotally.reading.options import ReadOptions
+from cotally.reading.columns.headers import describes
+from cotally.reading.options import Settings
 
 
-def read_sparse(matrix: Any, options: ReadOptions) -> Baskets:
+def read_sparse(matrix: Any, options: Settings) -> Baskets:
     if matrix.ndim != 2:
         raise ReadError("A sparse matrix needs rows and columns, but this one has one dimension.")
+    if describes(options):
+        raise ReadError("A sparse matrix has no columns to take customers or attributes from.")
     width = matrix.shape[1]
     given = range(width) if (told := options.get("item_names")) is None else told
     names = [str(name).strip() for name in given]

@@ -1,4 +1,4 @@
-"""Tables with a row for each transaction: one-hot, categorical, or a basket a row."""
+"""Tables with a row for each transaction: one-hot, or a basket a row."""
 
 from collections import Counter
 
@@ -9,46 +9,38 @@ from cotally.errors import ReadError
 from cotally.reading.baskets import Baskets, assemble
 from cotally.reading.columns import headers
 from cotally.reading.columns.amounts import present
-from cotally.reading.columns.keys import item_columns, read_keys
-from cotally.reading.options import ReadOptions
+from cotally.reading.columns.keys import item_columns
+from cotally.reading.options import Settings
 from cotally.reading.tables.table import Table, Texts, is_list
 from cotally.reading.transactions.cells import Cells, cells_of, gather
+from cotally.reading.transactions.details import read_details
 
 
-def read_one_hot(table: Table, options: ReadOptions) -> Baskets:
+def read_one_hot(table: Table, options: Settings) -> Baskets:
     problem = (
         "which is neither a flag nor a quantity. If that column is no item, give --order-column "
         "or --skip-columns. If its values are items, give --layout categorical."
     )
-    columns, parts = _named_columns(table, options), []
+    columns, parts = named_columns(table, options), []
     for column in columns:
         rows = np.flatnonzero(present(table, column, problem))
         parts.append(Cells(rows, Texts(["", table.names[column]], np.ones(len(rows), np.int32))))
-    return assemble("one-hot", *gather(parts, len(table)), read_keys(table, columns, options))
+    return assemble("one-hot", *gather(parts, len(table)), read_details(table, columns, options))
 
 
-def read_categorical(table: Table, options: ReadOptions) -> Baskets:
-    columns, parts = _named_columns(table, options), []
-    for column in columns:
-        rows, (values, codes) = cells_of(table, column, options.get("item_separator"))
-        items = ["", *(f"{table.names[column]}={value}" for value in values[1:])]
-        parts.append(Cells(rows, Texts(items, codes)))
-    return assemble("categorical", *gather(parts, len(table)), read_keys(table, columns, options))
-
-
-def read_basket_rows(table: Table, options: ReadOptions) -> Baskets:
+def read_basket_rows(table: Table, options: Settings) -> Baskets:
     columns = _basket_columns(table, options)
     parts = [cells_of(table, column, options.get("item_separator")) for column in columns]
-    return assemble("baskets", *gather(parts, len(table)), read_keys(table, columns, options))
+    return assemble("baskets", *gather(parts, len(table)), read_details(table, columns, options))
 
 
-def _named_columns(table: Table, options: ReadOptions) -> list[int]:
+def named_columns(table: Table, options: Settings) -> list[int]:
     """The columns for items, each of which needs a name of its own unless it is empty."""
     columns = item_columns(table, options)
     for column in columns:
         if not table.names[column]:
-            problem = f"which has no name. Name it, or give --skip-columns {column + 1}."
-            table.reject(column, table.texts(column).filled, problem)
+            without: Settings = {"skip_columns": [str(column + 1)]}
+            table.reject(column, table.texts(column).filled, "which has no name.", without)
     columns = [column for column in columns if table.names[column]]
     for name, count in Counter(table.names[column] for column in columns).items():
         if count > 1:
@@ -56,7 +48,7 @@ def _named_columns(table: Table, options: ReadOptions) -> list[int]:
     return columns
 
 
-def _basket_columns(table: Table, options: ReadOptions) -> list[int]:
+def _basket_columns(table: Table, options: Settings) -> list[int]:
     if (options.get("item_column") or options.get("item_separator")) and (
         named := headers.columns_for(table.names, "item", options)
     ):
