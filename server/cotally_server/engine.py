@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from cotally_server.dataset.catalog import Catalog
+from cotally_server.dataset.cooccurrence_index import CooccurrenceIndexes
 from cotally_server.dataset.state import Resources
 from cotally_server.reads.query_batch import Queries
 from cotally_server.search.dynamic_mis import LiveCopies
@@ -18,6 +19,7 @@ class Engine:
         self.catalog = Catalog(resources)
         self.staging = Staging(self.store, self.limits)
         self.live_copies = LiveCopies(live_memory)
+        self.cooccurrences = CooccurrenceIndexes(self.budget)
         self.threads = ThreadPoolExecutor(threads, "fisher")
         self.queries = Queries(self.catalog, self.threads.map)
         self.writer = Writer(self.catalog.by_name, resources, on_rebuild=self.live_copies.clear)
@@ -30,6 +32,7 @@ class Engine:
         self.pool.check_pulses()
         self.staging.forget_idle()
         self.live_copies.forget_stale()
+        self.cooccurrences.forget_useless()
         if self._tidying.done():  # on a thread, since health mustn't wait for a worker
             self._tidying = self._tidier.submit(self.pool.tidy)
         return self.pool.whole.is_set() and not self.stopping.is_set()

@@ -17,7 +17,6 @@ from cotally_server.errors import InvalidArgumentError, quoted
 from cotally_server.limits import DATASET_TRANSACTIONS, Limits
 from cotally_server.mining.ranking import ANY_SIZE, Kind
 from cotally_server.mining.rules import Bounds
-from cotally_server.mining.suggest import SuggestOptions
 from cotally_server.mining.thresholds import Thresholds, as_typed
 from cotally_server.reads.discover import Discovery
 from cotally_server.reads.mine_itemsets import Mining, NamedConstraints
@@ -134,7 +133,7 @@ def delete(request: pb.DeleteRequest, limits: Limits, cancel: Cancel) -> writes.
         return writes.DeleteCustomers(customers=list(map(str.encode, request.customers)), **fields)
     if request.HasField("before"):
         return writes.DeleteBefore(time=decode_time(request.before), **fields)
-    limit = DATASET_TRANSACTIONS if request.all_occurrences else _positive(request, "limit") or 1
+    limit = DATASET_TRANSACTIONS if request.all_occurrences else positive(request, "limit") or 1
     return writes.DeleteRows(rows=rows, limit=min(limit, DATASET_TRANSACTIONS), **fields)
 
 
@@ -182,12 +181,12 @@ def batch(
 
 def significance(test: types.Test) -> Significance:
     return Significance(
-        _alpha(test), _choice(test.correction, _CORRECTIONS, "correction"), test.family_size
+        alpha(test), _choice(test.correction, _CORRECTIONS, "correction"), test.family_size
     )
 
 
 def mining(request: pb.MineMISRequest) -> Mining:
-    limit = _positive(request, "limit")
+    limit = positive(request, "limit")
     return Mining(
         _thresholds(request.thresholds, optional=limit is not None),
         _constraints(request.constraints),
@@ -204,19 +203,19 @@ def rules(request: pb.MineRulesRequest) -> tuple[Mining, RuleChoice]:
         names(wanted.consequent_containing),
     )
     bounds = Bounds(
-        _within(wanted.min_lift, "min_lift", 0, math.inf),
-        _within(wanted.min_leverage, "min_leverage", -1, 1)
+        within(wanted.min_lift, "min_lift", 0, math.inf),
+        within(wanted.min_leverage, "min_leverage", -1, 1)
         if wanted.HasField("min_leverage")
         else -1,
-        _within(wanted.min_conviction, "min_conviction", 0, math.inf),
-        _within(wanted.max_log10_p, "max_log10_p", -math.inf, 0),
+        within(wanted.min_conviction, "min_conviction", 0, math.inf),
+        within(wanted.max_log10_p, "max_log10_p", -math.inf, 0),
         wanted.significant_only,
     )
     choice = RuleChoice(
         bounds,
         significance(request.test),
         _choice(request.by, _RULE_MEASURES, "by"),
-        _within(wanted.min_confidence, "min_confidence", 0, 1),
+        within(wanted.min_confidence, "min_confidence", 0, 1),
         wanted.max_consequent_size or 1,
         wanted.keep_redundant,
         not_antecedent=names(wanted.antecedent_excluding) + in_consequent,
@@ -226,7 +225,7 @@ def rules(request: pb.MineRulesRequest) -> tuple[Mining, RuleChoice]:
     return Mining(
         _thresholds(request.thresholds, optional=False),
         constraints._replace(containing=containing),
-        limit=_positive(request, "limit"),
+        limit=positive(request, "limit"),
         scope=scope(request.scope),
     ), choice
 
@@ -235,26 +234,12 @@ def discovery(request: pb.DiscoverRequest) -> Discovery:
     if request.by not in _ITEMSET_MEASURES:
         raise InvalidArgumentError("Discover ranks by leverage or by lift.")
     return Discovery(
-        _positive(request, "k") or 100,
+        positive(request, "k") or 100,
         _ITEMSET_MEASURES[request.by],
-        _alpha(request),
+        alpha(request),
         _constraints(request.constraints),
         request.negative,
         scope(request.scope),
-    )
-
-
-def suggest_options(request: pb.SuggestRequest, limits: Limits) -> SuggestOptions:
-    usual = SuggestOptions()
-    limits.check("max_itemset_size", request.max_because + 1)
-    confidence = (
-        request.min_confidence if request.HasField("min_confidence") else usual.min_confidence
-    )
-    return SuggestOptions(
-        _positive(request, "k") or usual.k,
-        _alpha(request),
-        _within(confidence, "min_confidence", 0, 1),
-        request.max_because or usual.max_because,
     )
 
 
@@ -273,8 +258,8 @@ def _thresholds(message: types.Thresholds, optional: bool) -> Thresholds:
     has_support = message.HasField("min_support")
     return Thresholds(
         _support(message.min_support, "min_support", "min_count") if has_support else Fraction(0),
-        _positive(message, "min_count") or 1,
-        as_typed(_within(message.beta, "beta", 0, 1)),
+        positive(message, "min_count") or 1,
+        as_typed(within(message.beta, "beta", 0, 1)),
         tuple(sorted(by_item)),
     )
 
@@ -290,13 +275,13 @@ def _support(value: float, field: str, as_count: str) -> Fraction:
 
 
 def _constraints(message: types.Constraints) -> NamedConstraints:
-    smallest, largest = max(message.min_size, 1), _positive(message, "max_size") or ANY_SIZE
+    smallest, largest = max(message.min_size, 1), positive(message, "max_size") or ANY_SIZE
     if smallest > largest:
         raise InvalidArgumentError(f"min_size is {smallest}, which is above max_size.")
     return NamedConstraints(smallest, largest, names(message.containing), names(message.excluding))
 
 
-def _alpha(message: types.Test | pb.DiscoverRequest | pb.SuggestRequest) -> float:
+def alpha(message: types.Test | pb.DiscoverRequest | pb.SuggestRequest) -> float:
     if not message.HasField("alpha"):
         return Significance().alpha
     if not 0 < message.alpha <= 1:
@@ -306,7 +291,7 @@ def _alpha(message: types.Test | pb.DiscoverRequest | pb.SuggestRequest) -> floa
     return message.alpha
 
 
-def _positive(message: Message, field: str) -> int | None:
+def positive(message: Message, field: str) -> int | None:
     if not message.HasField(field):
         return None
     value: int = getattr(message, field)
@@ -315,7 +300,7 @@ def _positive(message: Message, field: str) -> int | None:
     return value
 
 
-def _within(value: float, field: str, low: float, high: float) -> float:
+def within(value: float, field: str, low: float, high: float) -> float:
     if not low <= value <= high:
         raise InvalidArgumentError(f"{field} must be in [{low:g}, {high:g}], but it is {value:g}.")
     return value

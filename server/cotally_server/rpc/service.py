@@ -12,7 +12,6 @@ from cotally_server.arrays.cancel import Cancel
 from cotally_server.dataset.snapshot import Snapshot
 from cotally_server.dataset.state import Dataset, state_of
 from cotally_server.dataset.values import Answer
-from cotally_server.dataset.view import View
 from cotally_server.engine import Engine
 from cotally_server.errors import InvalidArgumentError, LimitExceededError
 from cotally_server.limits import MIB
@@ -27,6 +26,7 @@ from cotally_server.reads.watch_itemsets import WatchedItemsets
 from cotally_server.reads.watch_verdicts import WatchedVerdicts
 from cotally_server.rpc import decode, encode
 from cotally_server.rpc.decode_rows import decode_transactions
+from cotally_server.rpc.decode_suggest import decode_suggest
 from cotally_server.writes import kinds as writes
 
 _Reply = TypeVar("_Reply", bound=Any)
@@ -84,11 +84,9 @@ class Service:
         return _checked(reply)
 
     def Suggest(self, request: pb.SuggestRequest, cancel: Cancel) -> pb.SuggestResponse:
-        baskets = decode.batch(request, request.baskets, self._limits)
-        options, scope = decode.suggest_options(request, self._limits), decode.scope(request.scope)
-        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
-            answer = suggest(View(snapshot, scope), baskets, options)
-        _check_rows(answer.table.n)
+        asked = decode_suggest(request, self._limits)
+        index = self._engine.cooccurrences.of(self._dataset(request.dataset))
+        answer = suggest(index, asked, cancel)
         return _checked(
             _unary(answer, pb.SuggestResponse(), "suggestions", request.HasField("packed"))
         )

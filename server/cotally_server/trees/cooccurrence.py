@@ -1,135 +1,215 @@
-"""Finds the items that often accompany an itemset in one shard."""
+"""Sums over the transactions that hold an item: by each other item in them, or by their size.
 
-from typing import NamedTuple
+They are integers, so they add over shards, inserts and deletes to the same bits in any order.
+"""
 
+import math
+from collections.abc import Sequence
+from enum import Enum
+from typing import Annotated, Any
+
+import numba
 import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+from numpy.typing import NDArray
 
+from cotally._columns.pieces import pieces
 from cotally_server.arrays import bitmaps
-from cotally_server.arrays.bitmaps import lowest_bit, overlap
 from cotally_server.arrays.cancel import Cancel
-from cotally_server.arrays.jit import inline, is_set, kernel, prefetch
+from cotally_server.arrays.checked import size_threshold
+from cotally_server.arrays.jit import brief_kernel, inline
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.types import BoolArray, FloatArray, Int32Array, UInt64Array, with_room
-from cotally_server.trees.cover_index import Covers, copy_cover, count_in
-from cotally_server.trees.paths import ROOT, Paths, prefetch_node
-from cotally_server.trees.shard import Scope, ShardVersion
+from cotally_server.arrays.types import AnyArray, Int32Array, Int64Array, UInt64Array, offsets
+from cotally_server.trees.shard import ShardVersion
+
+# A transaction weighs 1 / its size, in these parts. The usual sizes divide it exactly.
+WEIGHT_UNIT = math.lcm(*range(1, 23))
+
+SUM = np.dtype([("key", np.int32), ("count", np.int32), ("weight", np.int64)])
+Sums = Annotated[NDArray[np.void], SUM]  # by rising key
+NO_SUMS: Sums = np.zeros(0, SUM)
+
+_SPAN = np.dtype([("address", np.int64), ("length", np.int64)])
+Spans = Annotated[NDArray[np.void], _SPAN]
+
+_ITEMS_READ_AT_ONCE = size_threshold(2**18, 64)
 
 
-class MinCooccurrence(NamedTuple):
-    """For each itemset, how many of its transactions an item must be in: the larger one."""
+class By(Enum):
+    """What the keys of an item's sums are. By size, there are counts and no weights."""
 
-    share: FloatArray
-    fewest: FloatArray
-
-
-class _Source(NamedTuple):
-    covers: Covers
-    commonest: Int32Array
-    paths: Paths
-    node_of_tid: Int32Array
-    scope: UInt64Array
+    ITEM = 0
+    SIZE = 1
 
 
-class _Scratch(NamedTuple):
-    cover: UInt64Array
-    wider: UInt64Array
-    tally: Int32Array  # by item; 0 between itemsets
-    climbing: Int32Array
+class SumsList:
+    """Many items' sums, which a kernel reads where they lie: `sums_at(spans, i)` is the ith.
+
+    Copying them into one array would take longer than any use of them. The spans are good for as
+    long as this object lives.
+    """
+
+    def __init__(self, sums: Sequence[Sums], addresses: Sequence[int]) -> None:
+        self._sums = sums
+        self.spans: Spans = np.empty(len(sums), _SPAN)
+        self.spans["address"], self.spans["length"] = addresses, list(map(len, sums))
 
 
-def find_cooccurring(
-    shard: ShardVersion, itemsets: Rows, minimum: MinCooccurrence, scope: Scope, cancel: Cancel
-) -> Rows:
-    """For each itemset, the items in enough of the transactions that contain it."""
-    index, tids = shard.index, shard.tids_in(scope)
-    source = _Source(index.covers, index.commonest, shard.paths, shard.nodes, tids)
-    items, words = len(index.covers.size), len(tids)
-    block = bitmaps.empty(2 * words)
-    scratch = _Scratch(
-        block[:words], block[words:], np.zeros(items, np.int32), np.empty(256, np.int32)
+class Tally:
+    """Adds up transactions for one item after another. `items` exceeds every id."""
+
+    def __init__(self, items: int) -> None:
+        self._totals: Sums = np.zeros(items, SUM)  # by item; `key` is 1 once it is in `_seen`
+        self._seen = np.empty(items + 1, np.int32)
+        self._n = 0
+
+    def add(self, rows: Rows, chosen: Int64Array, signs: Int32Array) -> None:
+        """Adds each chosen row, or takes it away if its sign is -1."""
+        self._n = _add_rows(*rows, chosen, signs, self._totals, self._seen, self._n)
+
+    def take(self) -> Sums:
+        """The sums so far. It then starts again."""
+        seen, self._n = self._seen[: self._n], 0
+        seen.sort()
+        sums: Sums = np.empty(len(seen), SUM)
+        _take(self._totals, seen, sums)
+        return sums
+
+
+def sums_in_shard(
+    shard: ShardVersion, scope: UInt64Array, items: Int32Array, by: By, cancel: Cancel
+) -> tuple[Int64Array, Sums]:
+    """Where each item's sums start, and the sums of one item after another."""
+    tally, found = Tally(len(shard.index.covers.size)), []
+    for item in items.tolist():
+        tids = bitmaps.members(shard.index.having(scope, [item]))
+        if by is By.SIZE:
+            found.append(sums_by_size(shard.sizes[tids]))
+            continue
+        for piece in pieces(offsets(shard.sizes[tids]), _ITEMS_READ_AT_ONCE):
+            cancel.check()
+            rows = shard.rows(tids[piece])
+            tally.add(rows, np.arange(rows.n), np.ones(rows.n, np.int32))
+        found.append(tally.take())
+    return offsets(list(map(len, found))), np.frombuffer(
+        bytearray().join(each.data for each in found), SUM
     )
-    found = Rows(np.zeros(itemsets.n + 1, np.int64), np.empty(2 * items + 1, np.int32))
-    done = 0
-    while done < itemsets.n and not cancel:
-        found = found._replace(items=with_room(found.items, int(found.starts[done]) + items + 1))
-        done = _find(source, itemsets, minimum, scratch, found, done, cancel.flag)
-    return Rows(found.starts, found.items[: found.starts[-1]])
+
+
+def sums_by_size(sizes: AnyArray, signs: Int32Array | None = None) -> Sums:
+    counts = np.bincount(sizes, signs)
+    (occurring,) = counts.nonzero()
+    sums: Sums = np.zeros(len(occurring), SUM)
+    sums["key"], sums["count"] = occurring, counts[occurring]
+    return sums
+
+
+def rows_holding(rows: Rows, first: int, stop: int, item: int) -> Int64Array:
+    """Those from `first` up to `stop` that hold the item."""
+    found = np.empty(stop - first, np.int64)
+    return found[: _find_rows(*rows, first, stop, item, found)]
+
+
+def added(first: Sums, second: Sums) -> Sums:
+    """A new array, with no memory to spare."""
+    total: Sums = np.empty(len(first) + len(second), SUM)
+    total.resize(_merge(first, second, total), refcheck=False)
+    return total
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def sums_at(_: Any, spans: Any, index: Any) -> Any:
+    """The array that spans[index] stands for. It is for kernels to call."""
+    kind = types.Array(numba.from_dtype(SUM), 1, "C")
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        data = context.make_array(spans)(context, builder, values[0]).data
+        span = builder.bitcast(builder.gep(data, [values[1]]), cgutils.intp_t.as_pointer())
+        address, length = (builder.load(cgutils.gep(builder, span, field)) for field in (0, 1))
+        array, size = context.make_array(kind)(context, builder), cgutils.intp_t(SUM.itemsize)
+        pointer = builder.inttoptr(address, array.data.type)
+        populate_array(array, pointer, [length], [size], size, meminfo=None)
+        return array._getvalue()
+
+    return kind(spans, types.int64), generate
 
 
 @inline
-def _tally_rows(source: _Source, cover: UInt64Array, scratch: _Scratch, seen: Int32Array) -> int:
-    """Tallies the items of a cover's rows, lists each once in `seen`, and returns how many.
-
-    Many rows climb to the root together, a level at a time, so that their cache misses overlap.
-    """
-    (nodes, labels), tally, climbing = source.paths, scratch.tally, scratch.climbing
-    distinct = word = 0
-    while word < len(cover):
-        waiting = 0
-        while word < len(cover) and waiting + 64 <= len(climbing):
-            bits = int(np.int64(cover[word]))
-            while bits:
-                climbing[waiting] = word * 64 + lowest_bit(bits)
-                bits, waiting = bits & (bits - 1), waiting + 1
-            word += 1
-        for at in range(waiting):
-            climbing[at] = source.node_of_tid[climbing[at]]
-            prefetch_node(nodes, climbing[at])
-        while waiting:
-            for node in climbing[:waiting]:
-                prefetch(labels, nodes[node]["start"])
-                prefetch_node(nodes, nodes[node]["parent"])
-            level, waiting = waiting, 0
-            for node in climbing[:level]:
-                record = nodes[node]
-                for at in range(record["start"], record["start"] + record["size"]):
-                    item = np.uint32(labels[np.uint64(at)])
-                    seen[np.uint64(distinct)] = item
-                    distinct += tally[item] == 0
-                    tally[item] += 1
-                climbing[waiting] = record["parent"]
-                waiting += record["parent"] > ROOT
-    return distinct
+def count_of(sums: Sums, key: int) -> int:
+    first, left = 0, len(sums)
+    while left > 1:
+        half = left >> 1
+        first += half * (sums[np.uint64(first + half)]["key"] <= key)
+        left -= half
+    return int(sums[first]["count"]) if left and sums[first]["key"] == key else 0
 
 
-@kernel
-def _find(
-    source: _Source,
-    itemsets: Rows,
-    minimum: MinCooccurrence,
-    scratch: _Scratch,
-    found: Rows,
-    done: int,
-    cancelled: BoolArray,
+@brief_kernel
+def _add_rows(
+    starts: Int64Array,
+    items: Int32Array,
+    chosen: Int64Array,
+    signs: Int32Array,
+    totals: Sums,
+    seen: Int32Array,
+    n: int,
 ) -> int:
-    """Goes on from itemset `done` while `found` has room for every item. Returns how far it got."""
-    covers, commonest = source.covers, source.commonest
-    for row in range(done, len(itemsets.starts) - 1):
-        used = found.starts[row]
-        if used + len(scratch.tally) >= len(found.items) or is_set(cancelled):
-            return row
-        cover, out, other = source.scope, scratch.cover, scratch.wider
-        for item in itemsets.items[itemsets.starts[row] : itemsets.starts[row + 1]]:
-            copy_cover(covers, item, cover, out)
-            cover, out, other = out, other, out
-        rows = overlap(cover, 0, cover, 0, len(cover))
-        least = max(minimum.fewest[row], minimum.share[row] * rows * (1 - 1e-12))
+    for at, row in enumerate(chosen):
+        sign, members = signs[at], items[starts[row] : starts[row + 1]]
+        weight = sign * (WEIGHT_UNIT // len(members))
+        for item in members:
+            total = totals[np.uint32(item)]
+            seen[np.uint64(n)] = item
+            n += 1 - total["key"]
+            total["key"] = 1
+            total["count"] += sign
+            total["weight"] += weight
+    return n
 
-        # Counting one item costs about as much as reading one row, so take whichever are fewer.
-        candidates = 0
-        while (
-            candidates < min(rows, len(commonest)) and covers.size[commonest[candidates]] >= least
-        ):
-            candidates += 1
-        if candidates < min(rows, len(commonest)) or candidates == len(covers.size):
-            for item in commonest[:candidates]:
-                found.items[used] = item
-                used += count_in(covers, item, cover) >= least
-        else:
-            seen = found.items[used:]
-            for item in seen[: _tally_rows(source, cover, scratch, seen)]:
-                found.items[used] = item
-                used += scratch.tally[item] >= least
-                scratch.tally[item] = 0
-        found.starts[row + 1] = used
-    return len(itemsets.starts) - 1
+
+@inline
+def _set(out: Sums, at: int, key: int, count: int, weight: int) -> None:
+    entry = out[np.uint64(at)]
+    entry["key"], entry["count"], entry["weight"] = key, count, weight
+
+
+@brief_kernel
+def _take(totals: Sums, seen: Int32Array, out: Sums) -> None:
+    for at, item in enumerate(seen):
+        _set(out, at, item, totals[item]["count"], totals[item]["weight"])
+        _set(totals, item, 0, 0, 0)
+
+
+@brief_kernel
+def _find_rows(
+    starts: Int64Array, items: Int32Array, first: int, stop: int, item: int, out: Int64Array
+) -> int:
+    n = 0
+    for at in range(starts[first], starts[stop]):
+        if items[np.uint64(at)] == item:
+            while starts[np.uint64(first + 1)] <= at:
+                first += 1
+            out[n] = first
+            n += 1
+    return n
+
+
+@brief_kernel
+def _merge(first: Sums, second: Sums, out: Sums) -> int:
+    """In a change, a count of 0 may come with a weight, so only such a total is left out."""
+    at = n = 0
+    for change in second:
+        key, count, weight = change["key"], change["count"], change["weight"]
+        while at < len(first) and first[np.uint64(at)]["key"] < key:
+            out[np.uint64(n)] = first[np.uint64(at)]
+            at, n = at + 1, n + 1
+        if at < len(first) and first[at]["key"] == key:
+            count, weight, at = count + first[at]["count"], weight + first[at]["weight"], at + 1
+        _set(out, n, key, count, weight)
+        n += count != 0
+    for rest in range(at, len(first)):
+        out[np.uint64(n)] = first[np.uint64(rest)]
+        n += 1
+    return n

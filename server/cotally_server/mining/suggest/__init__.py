@@ -1,0 +1,1 @@
+"""The items most worth adding to a basket: their scores, their evidence, and the lists."""
