@@ -178,7 +178,7 @@ def test_a_broken_file_names_its_line(text, line):
             "@ITEM=1=a\n@ITEM=2=a\n1 2\n",
         ],
         *[gzip.compress(b"1 2 3\n")[:-5], b"PAR1\x15 cut short", b"PK\x03\x04 cut short"],
-        *[pd.DataFrame(), io.StringIO("a,b"), [["a"]], '{"id": 1, "tags": [{"sku": 1}]}'],
+        *[pd.DataFrame(), io.StringIO("a,b"), [["a"]], '{"tags": [{"a": 1}]}\n{"tags": []}'],
     ],
 )
 def test_what_cannot_be_read_is_a_read_error(source):

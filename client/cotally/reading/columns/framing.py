@@ -134,11 +134,10 @@ def _without_framing(table: Table, notes: list[str]) -> Table:
     if repeats := int(np.count_nonzero(repeated)):
         notes.append(f"Dropped {counted(repeats, 'repeat')} of the header.")
         table = table.filter(~repeated)
-    labels = table.texts(0)
-    is_total = labels.each(lambda text: headers.plain(text) in _TOTALS)
-    if np.count_nonzero(is_total) == 1 and is_total[-1]:
+    last = as_texts(table.columns[0][-1:]).values[-1]
+    if headers.plain(last) in _TOTALS and np.count_nonzero(table.texts(0).each(last.__eq__)) == 1:
         notes.append("Dropped the last row, which holds totals.")
-        table = table.filter(~is_total)
+        table = table.head(len(table) - 1)
     return table
 
 

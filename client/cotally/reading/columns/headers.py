@@ -37,7 +37,8 @@ _KNOWN: dict[Role, list[str]] = {
         f"(id|no|numero)(de)?({_ORDER})|bon({_NUMBER})",
     ],
     "item": [
-        f"({_ITEM})(name|title)",
+        f"({_ITEM})name",
+        f"({_ITEM})title",
         f"({_ITEM})s?",
         f"({_ITEM})?(description|desc)",
         f"({_ITEM}|stock)({_NUMBER})",

@@ -6,7 +6,7 @@ from cotally._text.phrases import listed
 from cotally.reading.columns import headers
 from cotally.reading.columns.amounts import is_flag, is_number, is_present
 from cotally.reading.columns.keys import MOST_CATEGORIES, item_columns
-from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, are_order_numbers, is_dated
+from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, are_order_numbers, is_dated, list_mark
 from cotally.reading.options import Layout, Settings, UnclearError
 from cotally.reading.tables.table import Table, Texts, is_list
 
@@ -61,6 +61,15 @@ def _as_order_lines(table: Table, options: Settings) -> list[Settings]:
                 item_name = headers.spelled(table.names, item)
                 offers.append({"order_column": order_names, "item_column": item_name})
                 break
+    for at, column in cells.items():
+        if at not in named["time"] and (mark := list_mark(column)):
+            lists: Settings = {
+                "item_column": headers.spelled(table.names, at),
+                "item_separator": mark,
+            }
+            if at and distinct[0] == len(table):
+                lists["order_column"] = headers.spelled(table.names, 0)
+            offers.insert(0, lists)
     return offers
 
 

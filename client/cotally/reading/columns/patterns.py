@@ -1,6 +1,7 @@
 """Signs in a sample of rows by which layouts are told apart."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -16,6 +17,20 @@ def are_order_numbers(cells: Sequence[str]) -> bool:
 def are_row_numbers(cells: Sequence[str]) -> bool:
     """Whether the cells count up from 0 or 1."""
     return any(all(cell == str(at) for at, cell in enumerate(cells, first)) for first in (0, 1))
+
+
+def list_mark(cells: Sequence[str], usual: str = "") -> str | None:
+    """What is between the items of these cells, if they are lists, as an option spells it.
+
+    Many cells hold it, and it is a usual one or cuts them into fewer names than they are.
+    """
+    counts = Counter(mark for cell in cells for mark in set(re.findall(r"::|[^\w.'\"]", cell)))
+    for mark in sorted(counts, key=lambda mark: (mark == " ", -counts[mark], mark)):
+        names = {name.strip() for cell in cells for name in cell.split(mark)}
+        are_few = len(names) * 2 <= len(set(cells)) and not is_dated(cells[0])
+        if counts[mark] * 4 > len(cells) and (mark in usual or mark == "::" or are_few):
+            return {"\t": "tab", " ": "space"}.get(mark, mark)
+    return None
 
 
 def is_dated(text: str) -> bool:

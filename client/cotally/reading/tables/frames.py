@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from cotally._text.phrases import shown
 from cotally.errors import ReadError
+from cotally.reading.tables.nested import LINES
 from cotally.reading.tables.table import Column, Table, trim
 
 if TYPE_CHECKING:
@@ -123,15 +124,17 @@ def _json_records(value: Any) -> list[Any]:
     """A file of one object may wrap the records, map ids to lists of items, or hold columns."""
     if not isinstance(value, dict):
         return [value]
-    lists = [each for each in value.values() if isinstance(each, list)]
-    nested = [each for each in lists if each and isinstance(each[0], list | dict)]
-    if len(value) == len(nested) == 1 and "items" not in next(iter(value)):
-        return nested[0]
+    lists = {key: rows for key, rows in value.items() if isinstance(rows, list)}
+    nested = {key: rows for key, rows in lists.items() if rows and isinstance(rows[0], list | dict)}
+    if len(nested) == 1:
+        [(key, rows)] = nested.items()
+        if not LINES.search(key) or isinstance(rows[0], list) or any(map(LINES.search, rows[0])):
+            return list(rows)
     if nested or not len(value) == len(lists) > 1:
         return [value]
-    if len(set(map(len, lists))) > 1 or any(re.search(r"\d", key) for key in value):
+    if len(set(map(len, lists.values()))) > 1 or any(re.search(r"\d", key) for key in value):
         return [{"id": key, "items": items} for key, items in value.items()]
-    return [dict(zip(value, row, strict=True)) for row in zip(*lists, strict=True)]
+    return [dict(zip(value, row, strict=True)) for row in zip(*lists.values(), strict=True)]
 
 
 def _column_name(label: object) -> str:

@@ -12,7 +12,7 @@ from cotally._text.formulas import unguarded
 from cotally.errors import ReadError
 from cotally.reading.tables.table import Column, Table, is_list
 
-_LINES = re.compile(r"(?i)(^|[._ ])(line|order|cart)?_?(items|lines|products|positions)$")
+LINES = re.compile(r"(?i)(^|\.)(line|order|cart|invoice)?[_ ]?(items|lines|products|positions)$")
 
 
 def flattened(table: Table) -> Table:
@@ -34,7 +34,7 @@ def exploded(table: Table) -> Table:
     lists = [
         at
         for at, cells in enumerate(table.columns)
-        if is_list(cells) and _is_object(cells.type.value_type) and _LINES.search(table.names[at])
+        if is_list(cells) and _is_object(cells.type.value_type) and LINES.search(table.names[at])
     ]
     if not lists:
         return table

@@ -13,12 +13,11 @@ from cotally.reading.columns.patterns import (
     are_row_numbers,
     has_digit,
     is_dated,
+    list_mark,
 )
 from cotally.reading.options import Settings, UnclearError
 
 Rows = list[list[str]]
-
-_MARKS = {"::": "::", "\t": "tab", ";": ";", ",": ",", "|": "|", " ": "space"}
 
 
 class RareItemsError(UnclearError):
@@ -78,22 +77,21 @@ def _misfit(baskets: Baskets, rows: Rows) -> str | None:
 
 def _unsplit(baskets: Baskets, rows: Rows, options: Settings) -> UnclearError | None:
     """Transactions of one item each may be lists whose items are told apart in another way."""
-    if options.get("item_separator"):
-        return None
-    if all(row[0][0] + row[-1][-1] in ("[]", "{}") for row in rows):
+    enough = any if options.get("is_offer") else all
+    if enough(row[0][0] + row[-1][-1] in ("[]", "{}") for row in rows):
         whole: Settings = {"separator": "tab", "item_separator": ","}
         return UnclearError("Each line is a list in brackets.", {"item_separator": ","}, whole)
-    if sum(len(row) > 1 for row in rows) * 10 > len(rows):
+    if options.get("item_separator") or sum(len(row) > 1 for row in rows) * 10 > len(rows):
         return None
-    column = baskets.report.columns.get("item", "s")
-    for mark, spelled in _MARKS.items():
-        holders = [row[0] for row in rows if mark in row[0]]
-        if len(holders) * 4 > len(rows) and (mark != " " or column.lower().endswith("s")):
-            is_line = baskets.report.layout == "baskets" and not baskets.report.columns
-            offers: list[Settings] = [{"separator": spelled}] if is_line else []
-            problem = f"Each transaction is one item, such as {shown(holders[0])}."
-            return UnclearError(problem, *offers, {"item_separator": spelled})
-    return None
+    cells, column = [row[0] for row in rows], baskets.report.columns.get("item", "s")
+    mark = list_mark(cells, "\t;,| " if column.lower().endswith("s") else "\t;,|")
+    if not mark:
+        return None
+    is_line = baskets.report.layout == "baskets" and not baskets.report.columns
+    offers: list[Settings] = [{"separator": mark}] if is_line else []
+    example = max(cells[:10], key=len)
+    problem = f"Each transaction is one item, such as {shown(example)}."
+    return UnclearError(problem, *offers, {"item_separator": mark})
 
 
 def _keys(rows: Rows, single: set[str]) -> str | None:

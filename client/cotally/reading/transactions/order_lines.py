@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from cotally._columns.packed import NO_TIME
 from cotally._text.formulas import unguarded
@@ -75,6 +76,7 @@ def read_order_lines(table: Table, options: Settings) -> Baskets:
     ]
     add_descriptions(details, lines, customers, every, options)
 
+    pa.default_memory_pool().release_unused()  # which NumPy could not use otherwise
     cells = _without_repeats(Cells(order_of[cells.rows], cells.items), details.notes)
     names, listed_items, ends = gather([cells], len(first_lines))
     names = list(map(unguarded, names)) if exported else names
@@ -195,8 +197,10 @@ def _earliest(times: Times, order_of: Indexes, order_count: int) -> Times:
 
 def _without_repeats(cells: Cells, notes: list[str]) -> Cells:
     pairs = cells.rows.astype(np.int64) * len(cells.items.values) + cells.items.codes
-    _, firsts = np.unique(pairs, return_index=True)
-    if repeats := len(pairs) - len(firsts):
+    order = np.argsort(pairs, kind="stable")
+    pairs.sort()
+    is_first = np.ones(len(pairs), np.bool_)
+    is_first[order[1:][pairs[1:] == pairs[:-1]]] = False
+    if repeats := int(np.count_nonzero(~is_first)):
         notes.append(f"Merged {counted(repeats, 'repeat')} of an item within an order.")
-    firsts.sort()
-    return Cells(cells.rows[firsts], cells.items.at(firsts))
+    return Cells(cells.rows[is_first], cells.items.at(is_first))
