@@ -6,7 +6,8 @@ import pytest
 
 from tests.service.data import LONG_CALLS, add_dense, baskets, stored
 from tests.service.history import History
-from tests.service.servers import cores_in_use, is_running, kill, until
+from tests.service.patches import DEAF, patched
+from tests.service.servers import cores_in_use, is_running, kill, paused, until
 
 
 def all_actors(cluster):
@@ -46,6 +47,27 @@ def test_a_call_ends_when_its_node_goes_silent(cluster):
         assert server.metric("worker_rebuilds_total") == 1
     cluster.kill(node)
     cluster.add_node()
+
+
+def test_a_stopped_actor_is_replaced(cluster):
+    with cluster.server() as server:
+        shop = server.dataset()
+        shop.insert(baskets(100))
+        before = stored(shop)
+        with paused(stopped := all_actors(cluster)[:1]):
+            assert stored(shop) == before
+            until(lambda: not is_running(stopped[0]))
+        assert len(server.events("a worker shows no sign of life")) == 1
+        assert server.metric("worker_rebuilds_total") == 1
+
+
+def test_an_actor_too_busy_for_its_pulse_is_kept(cluster, tmp_path):
+    node = cluster.add_node(PYTHONPATH=patched(tmp_path, DEAF))
+    with cluster.server(workers=3) as server:
+        server.dataset().insert([["a"]])
+        assert len(server.dataset().mine(min_count=1)) == 1
+        assert server.metric("worker_rebuilds_total") == 0
+    cluster.kill(node)
 
 
 def test_a_busy_actor_stops_for_a_cancelled_call_and_ends_with_a_killed_server(cluster):

@@ -8,10 +8,23 @@ import time
 import pytest
 
 from tests.service.history import History
-from tests.service.servers import is_running, kill, until
+from tests.service.servers import is_running, kill, paused, until
 
-ROUNDS = int(os.environ.get("CRASH_ROUNDS", "4"))
+ROUNDS = int(os.environ.get("CRASH_ROUNDS", "6"))
 SEED = int(os.environ.get("CRASH_SEED", "0"))
+
+
+def stop_for_good(workers, _):
+    with paused(workers):
+        until(lambda: not any(map(is_running, workers)))
+
+
+def stop_for_a_moment(workers, generator):
+    with paused(workers):
+        time.sleep(generator.random())
+
+
+FAULTS = [lambda workers, _: kill(workers), stop_for_good, stop_for_a_moment]
 
 
 def test_each_answer_is_right_for_the_revision_that_it_states(shop):
@@ -37,5 +50,6 @@ def test_no_crash_loses_doubles_or_splits_a_write(new_server, monkeypatch):
                 server.restart(signal.SIGKILL, workers=generator.randint(1, 3))
                 until(lambda old=workers: not any(map(is_running, old)))
             else:
-                kill(generator.sample(workers, generator.randint(1, len(workers))))
+                victims = generator.sample(workers, generator.randint(1, len(workers)))
+                FAULTS[number // 2 % len(FAULTS)](victims, generator)
         history.advance(20)

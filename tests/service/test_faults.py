@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import cotally
 from cotally.v1 import service_pb2 as pb
@@ -100,6 +101,14 @@ def test_sigterm_finishes_the_calls_in_progress_and_takes_no_more(new_server):
     assert refused(list, watch) == "UNAVAILABLE"
     assert server.process.wait(90) == 0
     assert not any(map(is_running, processes))
+
+
+def test_a_stop_does_not_wait_for_a_health_watch(new_server):
+    server = new_server("--drain-seconds", 3600, workers=1).start()
+    watch = health_pb2_grpc.HealthStub(server.channel).Watch(health_pb2.HealthCheckRequest())
+    serving = next(watch)
+    assert server.stop() == 0
+    assert (serving.status, next(watch).status) == (serving.SERVING, serving.NOT_SERVING)
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["SIGKILL", "SIGTERM"])

@@ -10,18 +10,22 @@ import pickle
 import socket
 import struct
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from cotally_server.arrays.types import AnyArray
+from cotally_server.errors import is_out_of_files, out_of_files
+from cotally_server.pool.pulse import Silence
 from cotally_server.pool.runner import Process
 from cotally_server.pool.tuning import lower_thread_priority
 
 # A message is a pickle followed by its large arrays, which are never copied into it.
 Frames = Sequence[Any]
 
+_SECONDS_TO_WAIT_FOR_A_LANE = 20
 _LARGE_ARRAY = 2**15
 _HEADER = struct.Struct("<qqq")  # the call, the pickle's size, and how many arrays' sizes follow
 
@@ -59,24 +63,44 @@ class Lanes:
     """The front process's lanes to one worker. Those in the background yield the CPU to others."""
 
     def __init__(self, process: Process) -> None:
-        self.process = process
+        self.process, self.silence = process, Silence()
+        self._is_new = True
         self._idle: dict[bool, list[Lane]] = {False: [], True: []}
 
     def take(self, background: bool) -> Lane:
-        try:
-            return self._idle[background].pop()
-        except IndexError:
-            return Lane(self.process.connect(background))
+        """With no file to spare, it waits for another call's lane."""
+        for _ in range(_SECONDS_TO_WAIT_FOR_A_LANE * 100):
+            try:
+                return self._idle[background].pop()
+            except IndexError:
+                if lane := self._open(background):
+                    return lane
+            time.sleep(0.01)
+        raise out_of_files()
 
     def give_back(self, lane: Lane, background: bool) -> None:
         self._idle[background].append(lane)
 
     def stop(self) -> None:
         self.process.stop()
+        self.close_spare_lanes(keeping=0)
+
+    def close_spare_lanes(self, keeping: int = 1) -> None:
         for lanes in self._idle.values():
             with contextlib.suppress(IndexError):
-                while True:
+                while len(lanes) > keeping:
                     lanes.pop().close()
+
+    def _open(self, background: bool) -> Lane | None:
+        try:
+            if self._is_new:  # so that there is always one of either kind to wait for
+                self.give_back(Lane(self.process.connect(not background)), not background)
+                self._is_new = False
+            return Lane(self.process.connect(background))
+        except OSError as error:
+            if is_out_of_files(error):
+                return None
+            raise
 
 
 def serve(

@@ -2,21 +2,26 @@
 
 import contextlib
 import itertools
+import logging
 import select
 import threading
+import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
 from cotally_server.arrays.cancel import Cancel
-from cotally_server.errors import UnavailableError
+from cotally_server.errors import OverloadedError, UnavailableError, is_out_of_files
 from cotally_server.pool.lanes import Frames, Lane, Lanes, decode, encode
 from cotally_server.pool.requests import After, Forget, Request, worker_lost
 from cotally_server.pool.runner import Process, Runner
 
+log = logging.getLogger(__name__)
+
 _Reply = TypeVar("_Reply")
 
 _SECONDS_TO_WAIT_FOR_A_REBUILD = 10
+_SECONDS_BETWEEN_CHECKS = 0.1
 
 
 class Call(Generic[_Reply]):
@@ -25,11 +30,14 @@ class Call(Generic[_Reply]):
     def __init__(self, pool: "Pool", worker: Lanes, request: Frames, background: bool) -> None:
         self._pool, self._worker, self._background = pool, worker, background
         self._number = next(pool.numbers)
-        self.lane: Lane | None = None  # None if the worker is lost
+        self.lane: Lane | None = None  # None if it can't be answered
+        self._refusal: Exception | None = None
         if worker not in pool.lost:
             try:
                 self.lane = worker.take(background)
                 self.lane.send(self._number, request)
+            except OverloadedError as error:
+                self._refusal = error
             except OSError:
                 self._give_up()
 
@@ -46,7 +54,7 @@ class Call(Generic[_Reply]):
                 self._worker.give_back(self.lane, self._background)
                 reply: _Reply | Exception = decode(frames)
                 return reply
-        return worker_lost()
+        return self._refusal or worker_lost()
 
     def _give_up(self) -> None:
         if self.lane:
@@ -80,6 +88,9 @@ class Pool:
         self._workers = list(map(Lanes, processes))
         self._lock = threading.Lock()
         self._unwanted: list[str] = []
+        self._closed = threading.Event()
+        # Any other thread may be waiting for the very worker that has stopped.
+        threading.Thread(target=self._watch_over, name="pulses", daemon=True).start()
 
     def new_key(self) -> str:
         return str(next(self.numbers))
@@ -129,14 +140,16 @@ class Pool:
 
     def check_pulses(self) -> None:
         for worker in self._workers:
-            if not worker.process.is_alive():
+            if worker not in self.lost and not worker.process.is_alive():
                 self.mark_lost(worker)
 
     def mark_lost(self, worker: Lanes) -> None:
+        """It is killed at once, so that no call waits for it or hears from it."""
         with self._lock:
             if worker in self._workers:
                 self.lost.add(worker)
                 self.whole.clear()
+        worker.process.kill()
 
     def replace_lost(self) -> list[int]:
         """Returns the workers that now need their shards built."""
@@ -145,7 +158,7 @@ class Pool:
         for index in lost:
             old = self._workers[index]
             old.stop()
-            new = Lanes(self._runner.spawn())
+            new = Lanes(self._spawn())
             with self._lock:  # until now it stays marked, since it may be alive with a wrong shard
                 self._workers[index] = new
                 self.lost.remove(old)
@@ -157,8 +170,31 @@ class Pool:
                 self.whole.set()
 
     def close(self) -> None:
+        self._closed.set()
         for worker in self._workers:
             worker.stop()
+
+    def _watch_over(self) -> None:
+        while not self._closed.wait(_SECONDS_BETWEEN_CHECKS):
+            self.check_pulses()
+            for index, worker in enumerate(self._workers):
+                if worker in self.lost:
+                    continue
+                if worker.silence.is_too_long(worker.process.signs_of_life()):
+                    log.warning("a worker shows no sign of life", extra={"worker": index})
+                    self.mark_lost(worker)
+
+    def _spawn(self) -> Process:
+        """With no file to spare, it frees what it can and waits."""
+        while True:
+            try:
+                return self._runner.spawn()
+            except OSError as error:
+                if not is_out_of_files(error):
+                    raise
+            for worker in self._workers:
+                worker.close_spare_lanes()
+            time.sleep(_SECONDS_BETWEEN_CHECKS)
 
 
 class Pipeline:

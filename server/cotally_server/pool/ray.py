@@ -5,17 +5,19 @@ import logging
 import os
 import socket
 import threading
+import time
 import weakref
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from typing import Any
 
 import grpc
 
 from cotally import __version__
 from cotally_server.arrays import cache
-from cotally_server.errors import StartError
-from cotally_server.pool import lanes, ray_lanes
+from cotally_server.errors import StartError, is_out_of_files
+from cotally_server.pool import lanes, pulse, ray_lanes
 from cotally_server.pool.tuning import finish_starting, tune_process
 from cotally_server.pool.worker import Worker
 
@@ -28,7 +30,11 @@ except ImportError:
 log = logging.getLogger(__name__)
 
 _SECONDS_TO_CONNECT = 3
+_SECONDS_FOR_RAY_TO_START_AN_ACTOR = 60
+_SECONDS_TO_AVOID_A_SILENT_NODE = 60
 _CALLS_AT_ONCE = 8
+
+_is_working = ray.remote(num_cpus=0, max_retries=0)(pulse.is_working)
 
 
 class RayRunner:
@@ -49,18 +55,22 @@ class RayRunner:
         # not restart one, since it would come back empty. It always ends with its owner.
         self._actors = ray.remote(num_cpus=0, max_restarts=0, max_concurrency=_CALLS_AT_ONCE)(_Host)
         self._placed: Counter[str] = Counter()  # actors, by node
+        self._avoided_until: dict[str, float] = {}
 
     def spawn(self) -> "RayProcess":
         node = self._emptiest_node()
         self._placed[node] += 1
         # Ray follows no softer strategy for an actor without a CPU. If the node turns out to be
         # lost, the actor fails, and is replaced like any other.
-        options = self._actors.options(
-            scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False)
-        )
-        return RayProcess(
-            options.remote(__version__, self._code), lambda: self._placed.subtract([node])
-        )
+        there = {"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=False)}
+        actor = self._actors.options(**there).remote(__version__)
+
+        def on_stop(was_silent: bool) -> None:
+            self._placed.subtract([node])
+            if was_silent:  # Ray takes longer to notice that a whole node is
+                self._avoided_until[node] = time.monotonic() + _SECONDS_TO_AVOID_A_SILENT_NODE
+
+        return RayProcess(actor, self._code, _Pulse(actor, _is_working.options(**there)), on_stop)
 
     def close(self) -> None:
         ray.shutdown()
@@ -70,24 +80,60 @@ class RayRunner:
         cores: dict[str, float] = {
             node["NodeID"]: node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]
         }
-        return max(cores, key=lambda node: cores[node] / (self._placed[node] + 1))
+        now = time.monotonic()
+        heard = [node for node in cores if cores[node] and self._avoided_until.get(node, 0) < now]
+        return max(heard or cores, key=lambda node: cores[node] / (self._placed[node] + 1))
+
+
+class _Pulse:
+    """Asks an actor for its pulse. If it doesn't answer, a task on its node sees if it works."""
+
+    def __init__(self, actor: Any, is_working: Any) -> None:
+        self._actor, self._is_working = actor, is_working
+        self._signs, self._pid = 0, None
+        self._asked, self._answer = time.monotonic(), actor.pulse.remote().future()
+        self._look: Future[bool] | None = None
+
+    @property
+    def is_overdue(self) -> bool:
+        return time.monotonic() > self._asked + 2 * pulse.SECONDS_BETWEEN_PULSES
+
+    def signs_of_life(self) -> int:
+        waited = time.monotonic() - self._asked
+        if self._answer.done():
+            if waited > pulse.SECONDS_BETWEEN_PULSES and not self._answer.exception():
+                self._signs, self._pid = self._signs + 1, self._answer.result()
+                self._asked, self._answer = time.monotonic(), self._actor.pulse.remote().future()
+        elif self._pid is None:
+            self._signs += waited < _SECONDS_FOR_RAY_TO_START_AN_ACTOR
+        elif self.is_overdue and (not self._look or self._look.done()):
+            self._signs += bool(self._look and not self._look.exception() and self._look.result())
+            self._look = self._is_working.remote(self._pid).future()
+        return self._signs
 
 
 class RayProcess:
-    def __init__(self, actor: Any, on_stop: Callable[[], None]) -> None:
-        self._actor, self._on_stop = actor, on_stop
+    def __init__(
+        self, actor: Any, code: str, pulse: _Pulse, on_stop: Callable[[bool], None]
+    ) -> None:
+        self._actor, self._pulse, self._on_stop = actor, pulse, on_stop
+        self._killed: Future[None] = Future()
         self._lock = threading.Lock()
         self._connections: weakref.WeakSet[socket.socket] = weakref.WeakSet()
-        self._life = actor.live.remote().future()
+        self._life = actor.live.remote(code).future()
         self._life.add_done_callback(lambda _: self._hang_up())
 
     def connect(self, background: bool) -> socket.socket:
         def deliver(invitation: ray_lanes.Invitation) -> None:
-            ray.get(self._actor.open_lane.remote(invitation, background))
+            opened = self._actor.open_lane.remote(invitation, background).future()
+            for first in wait([opened, self._life, self._killed], None, FIRST_COMPLETED).done:
+                (self._life if self._life.done() else first).result()
 
         try:
             connection = ray_lanes.invite(ray.util.get_node_ip_address(), deliver)
         except (ray.exceptions.RayError, OSError) as error:
+            if is_out_of_files(error):
+                raise
             # Its text is fit for the log, since a worker knows no names.
             log.warning("a Ray actor failed", extra={"cause": str(error)})
             raise ConnectionError from error
@@ -101,11 +147,20 @@ class RayProcess:
         self._actor.cancel.remote(call)
 
     def is_alive(self) -> bool:
-        return not self._life.done()
+        return not (self._life.done() or self._killed.done())
+
+    def signs_of_life(self) -> object:
+        return self._pulse.signs_of_life()
+
+    def kill(self) -> None:
+        """Cuts it off. Ray, which may be slow to answer, hears of it in `stop`."""
+        with contextlib.suppress(InvalidStateError):
+            self._killed.set_exception(ConnectionError("The actor was given up on."))
+        self._hang_up()
 
     def stop(self) -> None:
-        self._on_stop()
-        self._hang_up()
+        self._on_stop(self._pulse.is_overdue)
+        self.kill()
         with contextlib.suppress(ray.exceptions.RayError):
             ray.kill(self._actor)
 
@@ -121,22 +176,29 @@ class RayProcess:
 class _Host:
     """The actor."""
 
-    def __init__(self, version: str, code: str) -> None:
+    def __init__(self, version: str) -> None:
         if version != __version__:
             raise StartError(f"The server is cotally {version}, but a node has {__version__}.")
-        tune_process()
-        with contextlib.nullcontext() if cache.is_warm() else cache.compiling():
-            self._worker = Worker(code)
-        finish_starting()
+        self._worker: Future[Worker] = Future()
+
+    def pulse(self) -> int:
+        return os.getpid()
 
     def open_lane(self, invitation: ray_lanes.Invitation, background: bool) -> None:
-        lanes.serve(self._worker.serve, ray_lanes.call_back(invitation), background)
+        lanes.serve(self._worker.result().serve, ray_lanes.call_back(invitation), background)
 
     def cancel(self, call: int) -> None:
-        self._worker.cancel(call)
+        self._worker.result().cancel(call)
 
-    def live(self) -> None:
-        """Never returns, so the call ends exactly when the actor does."""
+    def live(self, code: str) -> None:
+        """Never returns, so the call ends exactly when the actor does.
+
+        The kernels load here, since an actor gives no pulse until it has been made.
+        """
+        tune_process()
+        with contextlib.nullcontext() if cache.is_warm() else cache.compiling():
+            self._worker.set_result(Worker(code))
+        finish_starting()
         threading.Event().wait()
 
 

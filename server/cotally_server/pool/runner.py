@@ -13,8 +13,16 @@ class Process(Protocol):
 
     def is_alive(self) -> bool: ...
 
+    def signs_of_life(self) -> object:
+        """A value that keeps changing unless the process is stopped. It never waits."""
+        ...
+
+    def kill(self) -> None:
+        """Ends the process, and so its connections. It never waits, and may be called again."""
+        ...
+
     def stop(self) -> None:
-        """Ends the process, and so its connections."""
+        """Kills it, and frees what it took."""
         ...
 
 

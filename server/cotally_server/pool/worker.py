@@ -6,15 +6,17 @@ import traceback
 from collections import deque
 
 from cotally_server.arrays.cancel import Cancel
-from cotally_server.errors import NoSpaceError, ServiceError
+from cotally_server.errors import NoSpaceError, ServiceError, is_out_of_files, out_of_files
 from cotally_server.pool.lanes import Frames, decode, encode
 from cotally_server.pool.requests import Holdings, Request
+from cotally_server.pool.resident import note_idle_size
 
 
 class Worker:
     def __init__(self, code: str) -> None:
         """`code` names the module that imports every kind of request."""
         importlib.import_module(code)
+        note_idle_size()
         self._holdings = Holdings()
         self._lock = threading.Lock()
         self._calls: dict[int, Cancel] = {}
@@ -34,7 +36,9 @@ class Worker:
             return encode(error)
         except MemoryError:
             return encode(NoSpaceError("A worker ran out of memory."))
-        except Exception:
+        except Exception as error:
+            if is_out_of_files(error):
+                return encode(out_of_files())
             failure = RuntimeError("A worker failed.")
             failure.add_note(traceback.format_exc())  # fit for the log: a worker knows no names
             return encode(failure)
