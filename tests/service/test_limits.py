@@ -86,6 +86,19 @@ def test_the_numbers_of_datasets_and_of_request_bytes_are_limited(strict):
     assert [each.name for each in strict.connect().datasets()] == ["other", "shop"]
 
 
+def test_the_client_cuts_its_calls_to_the_servers_limits(strict):
+    with strict.connect() as client:
+        shop = client.dataset("other")
+        before = shop.describe()
+        after = shop.insert([names(8)] * 1000)
+        assert (after.revision, after.inserted) == (before.revision + 1, 1000)
+    with strict.connect() as client:
+        asked = list(itertools.combinations(names(8), 4))
+        counts = [verdict.count for verdict in client.dataset("other").query(asked)]
+        assert len(counts) == len(asked)
+        assert min(counts) == max(counts) >= 1000
+
+
 def test_the_number_of_staged_loads_is_limited(strict):
     stage(strict, "first", 0, [])
     assert refused(stage, strict, "second", 0, []) == "OVERLOADED"
