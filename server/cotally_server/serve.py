@@ -87,11 +87,14 @@ def _serve(
     from cotally_server.dataset.budget import Budget
     from cotally_server.dataset.state import Resources
     from cotally_server.engine import Engine
+    from cotally_server.memory_guard import MemoryGuard
     from cotally_server.pool.pool import Pool
+    from cotally_server.pool.resident import note_idle_size
     from cotally_server.rpc.gateway import Gateway, Observer
     from cotally_server.rpc.service import Service
     from cotally_server.store.store import Store
 
+    note_idle_size()
     pool = Pool(runner, processes)
     stack.callback(pool.close)
     folder = settings.data_dir or Path(
@@ -131,6 +134,7 @@ def _serve(
 
     stop = _stop_event(settings.exit_with_stdin)
     gateway = Gateway(Service(engine), access, settings.limits, budget, observe)
+    stack.callback(MemoryGuard(pool, budget, gateway.shed).close)
     servers, address = _listen(settings, gateway, engine.patrol())
     finish_starting()
     log.info("started", extra={"address": address, "workers": pool.size, "data_dir": str(folder)})

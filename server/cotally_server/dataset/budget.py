@@ -1,6 +1,7 @@
 """The memory budget. Work that wouldn't fit is refused before it takes the room."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Self
@@ -10,6 +11,7 @@ from cotally_server.limits import MIB
 
 _ALWAYS_GRANTED = 4 * MIB  # so that a server that is full of data still answers small calls
 _TRIFLE = MIB // 16  # not worth the time to count
+_SECONDS_TO_OUTLAST = 3
 _FREELY = nullcontext()
 
 
@@ -17,10 +19,12 @@ class Budget:
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self._lock = threading.Lock()
+        self._freed = threading.Condition(self._lock)
         self._held: dict[str, int] = {}
         self.held = 0  # by datasets, live copies and watches
         self.reserved = 0  # by calls in progress
-        self._promised = 0  # the part of that which will be held, so that waiting won't free it
+        self._by_call: Counter[int] = Counter()  # the same, by the thread that runs each
+        self._promised: Counter[int] = Counter()  # what will be held, so that waiting won't free it
         self._requests = 0
         self.lent = 0  # to indexes that can be given up, and so never cause a refusal
         self.reclaim: Callable[[int], None] = lambda nbytes: None  # at least so much of `lent`
@@ -62,29 +66,46 @@ class Budget:
             with self._lock:
                 self._requests -= nbytes
 
-    def _change(self, old: int, new: int, to_keep: bool) -> None:
+    def _change(self, call: int, more: int, to_keep: bool) -> None:
         with self._lock:
-            if new > old and (to_keep or new > _ALWAYS_GRANTED):
-                self._check(new, old, to_keep)
-            self.reserved += new - old
-            self._promised += (new - old) * to_keep
-        if new > old:
+            own = self._by_call.get(call, 0)
+            if more > 0 and (to_keep or own + more > _ALWAYS_GRANTED):
+                self._wait_for_room(call, more)
+            self.reserved += more
+            self._by_call[call] += more
+            self._promised[call] += more * to_keep
+            if not self._by_call[call]:
+                del self._by_call[call], self._promised[call]
+            if more < 0:
+                self._freed.notify_all()
+        if more > 0:
             self._call_in_loans()
 
     def _call_in_loans(self) -> None:
         if self.lent and self.spare < 0:
             self.reclaim(-self.spare)
 
-    def _check(self, nbytes: int, own: int, to_keep: bool) -> None:
-        if self.held + self.reserved - own + nbytes <= self.limit:
+    def _wait_for_room(self, call: int, more: int) -> None:
+        """Calls that grow side by side would all fail, so the largest outlasts the rest."""
+        own = self._by_call[call]
+        nbytes = own + more
+
+        def fits() -> bool:
+            return self.held + self.reserved + more <= self.limit
+
+        if fits():
             return
-        taken = self.held + self._promised - own * to_keep
+        taken = self.held + self._promised.total() - self._promised[call]
+        is_largest = own > _ALWAYS_GRANTED and own == max(self._by_call.values())
+        could_fit = taken + nbytes <= self.limit
+        if is_largest and could_fit and self._freed.wait_for(fits, _SECONDS_TO_OUTLAST):
+            return
         situation = (
-            f"This call needs about {nbytes / MIB:,.1f} MiB more, and data and watches take "
+            f"This call needs about {nbytes / MIB:,.1f} MiB, and data and watches take "
             f"{taken / MIB:,.1f} of the server's memory budget of {self.limit / MIB:,.0f} MiB "
             "(memory_budget)."
         )
-        if taken + nbytes > self.limit:
+        if not could_fit:
             raise NoSpaceError(
                 f"{situation} Ask for less, delete data, set a window or raise the budget."
             )
@@ -96,7 +117,7 @@ class Reservation:
 
     def __init__(self, budget: Budget, nbytes: int = 0, to_keep: bool = False) -> None:
         self._budget, self._first, self._to_keep = budget, nbytes, to_keep
-        self.nbytes = 0
+        self._call, self.nbytes = threading.get_ident(), 0
 
     def __enter__(self) -> Self:
         self.resize(self._first)
@@ -106,5 +127,5 @@ class Reservation:
         self.resize(0)
 
     def resize(self, nbytes: int) -> None:
-        self._budget._change(self.nbytes, nbytes, self._to_keep)
+        self._budget._change(self._call, nbytes - self.nbytes, self._to_keep)
         self.nbytes = nbytes

@@ -1,6 +1,6 @@
 """MineMIS, and what the other mining calls share with it."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,6 +23,8 @@ from cotally_server.mining.thresholds import Thresholds
 from cotally_server.search.dynamic_mis import LiveCopies
 from cotally_server.search.scheduler import Scheduler
 from cotally_server.trees.shard import EVERYTHING, Scope
+
+_ROWS_IN_A_PIECE = 2**16
 
 
 class NamedConstraints(NamedTuple):
@@ -100,7 +102,7 @@ def find_itemsets(snapshot: Snapshot, mining: Mining, live: LiveCopies) -> Itera
     view, most = View(snapshot, mining.scope), snapshot.limits.max_results
     plan = MiningPlan.of(view, mining)
     if mining.limit is not None:
-        yield _most_frequent(view, plan, mining.limit, live)
+        yield from _most_frequent(view, plan, mining.limit, live)
         return
     with ExitStack() as cleanup:
         search = plan.schedule(view, live, cleanup)
@@ -110,7 +112,7 @@ def find_itemsets(snapshot: Snapshot, mining: Mining, live: LiveCopies) -> Itera
             yield plan, search, table, False
 
 
-def every_result(search: Scheduler, task: Task, max_results: int) -> Iterator[Table]:
+def every_result(search: Scheduler, task: Task, max_results: int) -> Generator[Table, None, None]:
     total = 0
     with closing(search.stream(task)) as tables:
         for table in tables:
@@ -123,7 +125,7 @@ def every_result(search: Scheduler, task: Task, max_results: int) -> Iterator[Ta
         yield Table()
 
 
-def _most_frequent(view: View, plan: MiningPlan, limit: int, live: LiveCopies) -> Found:
+def _most_frequent(view: View, plan: MiningPlan, limit: int, live: LiveCopies) -> Iterator[Found]:
     """Searches above a floor, which prunes the copy, and lowers it until there are enough."""
     view.snapshot.limits.check("max_results", limit)
     kind = plan.mining.kind
@@ -136,8 +138,18 @@ def _most_frequent(view: View, plan: MiningPlan, limit: int, live: LiveCopies) -
             task = FindItemsets(Search.of(kind, plan.constraints, floor), limit)
             board = Leaderboard(limit + 1, search.ranking.name_order)
             board = search.best(task, board, search.ranking.anchors)
-        if board.bar or is_last:
-            return plan, search, *board.first(limit)
+            if board.bar or is_last:
+                view.snapshot.release()
+                table, truncated = board.first(limit)
+                del board
+                for start in range(0, max(table.n, 1), _ROWS_IN_A_PIECE):
+                    yield (
+                        plan,
+                        search,
+                        table.take(slice(start, start + _ROWS_IN_A_PIECE)),
+                        truncated,
+                    )
+                return
         floor = max(floor // 4, 1)
 
 

@@ -1,19 +1,20 @@
 """Frequent itemsets that a watch keeps live."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from cotally_server.arrays.bag import RowBag
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.table import Table
+from cotally_server.arrays.table import FrontCoded, Table
 from cotally_server.arrays.types import AnyArray, Int32Array
+from cotally_server.dataset.budget import Reservation
 from cotally_server.dataset.feed import Changes
 from cotally_server.dataset.snapshot import Snapshot
 from cotally_server.dataset.values import Answer
 from cotally_server.dataset.view import View
-from cotally_server.errors import LimitExceededError
+from cotally_server.errors import LimitExceededError, NoSpaceError
 from cotally_server.mining.frequent import FindItemsets
 from cotally_server.mining.growth.work import Search
 from cotally_server.mining.live import LiveItemsets, Standing, with_margin
@@ -24,6 +25,10 @@ from cotally_server.reads.watch import Change, Update
 from cotally_server.search.dynamic_mis import LiveCopies
 from cotally_server.search.scheduler import Scheduler
 from cotally_server.trees.query_tree import Batch
+
+# At the height of a start: the rows in several orders, their Query-Tree, and the first update.
+_BYTES_FOR_AN_OCCURRENCE, _BYTES_FOR_AN_ITEMSET = 20, 130
+_BYTES_TO_UPDATE_AN_ITEMSET = 48
 
 
 class _Result(NamedTuple):
@@ -40,21 +45,36 @@ class WatchedItemsets:
         self._mining, self._copies = mining, copies
         self._live: LiveItemsets | None = None
         self._reported: _Result | None = None
+        self._update_bytes = 0
 
     @property
     def nbytes(self) -> int:
         held = self._live or (self._reported and self._reported.itemsets)
-        return held.nbytes if held else 0
+        return self._update_bytes + (held.nbytes if held else 0)
 
     def update(self, snapshot: Snapshot, changes: Changes | None) -> Update:
+        tracked = len(self._reported.counts) if self._reported else 0
+        with Reservation(snapshot.budget, _BYTES_TO_UPDATE_AN_ITEMSET * tracked) as room:
+            result = self._result(snapshot, changes, room)
+            parts = _difference(self._reported, result)
+        self._reported = result
+        self._update_bytes = result.counts.nbytes + sum(p.table.nbytes for p in parts.values())
+        return Update(result.plan.state, parts, result.plan.unknown, result.truncated)
+
+    def _result(self, snapshot: Snapshot, changes: Changes | None, room: Reservation) -> _Result:
         mining, most = self._mining, snapshot.limits.max_results
         try:
             if mining.kind is Kind.ALL and mining.limit is None:
                 view = View(snapshot, mining.scope)
                 plan = MiningPlan.of(view, mining)
-                result = (changes and self._follow(view, plan, changes)) or self._start(view, plan)
+                result = (changes and self._follow(view, plan, changes)) or self._start(
+                    view, plan, room
+                )
             else:
-                found = list(find_itemsets(snapshot, mining, self._copies))
+                found = []
+                for each in find_itemsets(snapshot, mining, self._copies):
+                    room.resize(room.nbytes + _bytes_to_keep(each[2]))
+                    found.append(each)
                 plan, search, _, truncated = found[0]
                 result = _Result(*_gather(search, [each[2] for each in found]), plan, truncated)
             if np.count_nonzero(result.counts) > most:
@@ -64,9 +84,7 @@ class WatchedItemsets:
                 f"The watched result has grown past {most:,} itemsets (max_results), as a fraction "
                 "of a nearly empty dataset can. Add a min_count floor, or set max_size."
             ) from None
-        parts = _difference(self._reported, result)
-        self._reported = result
-        return Update(result.plan.state, parts, result.plan.unknown, result.truncated)
+        return result
 
     def _follow(self, view: View, plan: MiningPlan, changes: Changes) -> _Result | None:
         """From the rows written since the last update, if they are enough."""
@@ -89,22 +107,38 @@ class WatchedItemsets:
             live.track(Standing(batch, view.count(batch)))
         return _frequent(live, plan)
 
-    def _start(self, view: View, plan: MiningPlan) -> _Result:
-        try:
-            return self._start_at(with_margin(plan.mis), view, plan)
-        except TooManyResultsError:
-            return self._start_at(plan.mis, view, plan)
+    def _start(self, view: View, plan: MiningPlan, room: Reservation) -> _Result:
+        """Without a margin if need be, and then each write has it mine again."""
+        before = room.nbytes
+        with suppress(TooManyResultsError, NoSpaceError):
+            return self._start_at(with_margin(plan.mis), view, plan, room)
+        room.resize(before)
+        return self._start_at(plan.mis, view, plan, room)
 
-    def _start_at(self, floors: Int32Array, view: View, plan: MiningPlan) -> _Result:
+    def _start_at(
+        self, floors: Int32Array, view: View, plan: MiningPlan, room: Reservation
+    ) -> _Result:
         most, counts, self._live = view.snapshot.limits.max_results, plan.item_counts.counts, None
         with ExitStack() as cleanup:
             search = plan.schedule(view, self._copies, cleanup, floors)
             task = FindItemsets(Search.of(Kind.ALL, plan.constraints), most)
-            tracked, vector = _gather(search, list(every_result(search, task, most)))
+            tables = []
+            for table in cleanup.enter_context(closing(every_result(search, task, most))):
+                room.resize(room.nbytes + _bytes_to_keep(table))
+                tables.append(table)
+        tracked, vector = _gather(search, tables)
         standing = Standing(Batch.of(tracked.rows.ordered_by(counts)), vector)
         ceilings = np.minimum(floors - 1, counts)
         self._live = LiveItemsets(tracked, standing, ceilings, plan.state.transactions)
         return _frequent(self._live, plan)
+
+
+def _bytes_to_keep(table: Table) -> int:
+    if not table.n:
+        return 0
+    itemsets: Rows | FrontCoded = table["items"]
+    occurrences = int(itemsets.sizes.sum(dtype=np.int64))
+    return _BYTES_FOR_AN_OCCURRENCE * occurrences + _BYTES_FOR_AN_ITEMSET * table.n
 
 
 def _gather(search: Scheduler, tables: list[Table]) -> tuple[RowBag, Int32Array]:

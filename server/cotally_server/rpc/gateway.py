@@ -115,18 +115,19 @@ class Gateway:
                 message = f"The stream was not read for {seconds} s (max_unread_seconds)."
                 call.end(errors.UnavailableError(f"{message} Ask again."))
 
-    def shed(self) -> None:
+    def shed(self) -> bool:
         """Ends the latest long read, to free memory. A watch goes only if there is no other."""
         began_by = time.perf_counter() - _SECONDS_FOR_A_SMALL_CALL
         reads = [c for c in self.in_progress() if c.method.name in READS and c.start < began_by]
         if not reads or any(call.failure for call in reads):
-            return
+            return False
         latest = max(reads, key=lambda call: (call.method.limit != _WATCHES, call.start))
         situation = "The server's memory budget ran out during this call (memory_budget)."
         if sum(call.method.limit == latest.method.limit for call in reads) > 1:
             latest.end(errors.OverloadedError(f"{situation} Others have a share. Try again."))
         else:
             latest.end(errors.NoSpaceError(f"{situation} Ask for less, or raise the budget."))
+        return True
 
     def _handle(self, call: Call) -> Any:
         request = call.encoding.parse(call.method.request, call.request)

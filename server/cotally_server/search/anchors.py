@@ -67,7 +67,8 @@ class AnchorQueue:
 
 
 class InOrder:
-    def __init__(self) -> None:
+    def __init__(self, spare_bytes: int) -> None:
+        self.most_bytes = min(_BYTES_AHEAD_OF_THE_READER, spare_bytes)
         # By its range's start. The range itself comes last.
         self._early: defaultdict[int, deque[Table | AnchorRange]] = defaultdict(deque)
         self._early_bytes = 0
@@ -90,7 +91,7 @@ class InOrder:
 
     def has_room_for(self, start: int) -> bool:
         """Whether a range may go on. One that is too far ahead of the earliest must wait."""
-        return self._early_bytes < _BYTES_AHEAD_OF_THE_READER or start <= self._position
+        return self._early_bytes < self.most_bytes or start <= self._position
 
     def pieces(self, last: bool = False) -> Iterator[Table]:
         """What is ready. Small tables are joined, since each message has its cost."""

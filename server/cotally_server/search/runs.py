@@ -73,7 +73,7 @@ class Run(Resume):
 
     task: Task | None  # None goes on with the last, and with what that has worked out
     ranges: list[tuple[AnchorRange, Int32Array]]
-    best: tuple[int, Table] | None  # a leaderboard's k and table
+    board: Leaderboard | None
 
     def run(self, worker: Holdings, cancel: Cancel) -> Results:
         search = worker[self.search]
@@ -85,10 +85,9 @@ class Run(Resume):
     def _results(
         self, task: Task, growth: Growth, cancel: Cancel
     ) -> Iterator[tuple[AnchorRange, Table | None]]:
-        board = self.best and Leaderboard(self.best[0], growth.ranking.name_order, self.best[1])
         time_slice = TimeSlice(time.perf_counter() + _SECONDS_FOR_A_RUN)
         for anchor_range, anchors in self.ranges:
-            job = Assignment(growth, anchors, board, cancel, time_slice)
+            job = Assignment(growth, anchors, self.board, cancel, time_slice)
             for table in task.run(job):
                 yield anchor_range, table
             yield AnchorRange(anchor_range.start, anchor_range.stop - time_slice.unopened), None

@@ -8,7 +8,9 @@ from functools import partial
 
 from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import Int32Array
+from cotally_server.dataset.budget import Reservation
 from cotally_server.dataset.view import View
+from cotally_server.limits import MIB
 from cotally_server.mining.leaderboard import Leaderboard
 from cotally_server.mining.ranking import Ranking
 from cotally_server.mining.task import Task
@@ -18,6 +20,12 @@ from cotally_server.search.dynamic_cfp_growth import PrunedCopy, pruned_copy
 from cotally_server.search.runs import Open, Results, Resume, Run
 
 CopyMaker = Callable[[View, Ranking, ExitStack], PrunedCopy]
+
+# The most that results take in one process on their way, as they are made, sent and encoded.
+_BYTES_IN_FLIGHT = 12 * MIB
+_COPIES_IN_FLIGHT = 4
+_COPIES_OF_A_BOARD = 4  # while its best are chosen, or put in order
+_SHARE_FOR_A_STREAM = 32  # it is ahead of its reader by at most one such part of the budget
 
 
 @dataclass
@@ -38,13 +46,18 @@ class _Turn:
 
 
 class Scheduler:
-    """Once it is made, the snapshot may be released. `cleanup` frees what the workers hold."""
+    """Once it is made, the snapshot may be released.
+
+    `cleanup` frees what the workers hold, and the room in the budget that the results take.
+    """
 
     def __init__(
         self, view: View, ranking: Ranking, cleanup: ExitStack, make_copy: CopyMaker = pruned_copy
     ) -> None:
         self.ranking = ranking
         self._pool, self._cancel = view.snapshot.pool, view.snapshot.cancel
+        self._budget = view.snapshot.budget
+        self._room = cleanup.enter_context(Reservation(self._budget))
         self._key, self._copy = self._pool.new_key(), None
         if len(ranking.anchors):
             self._copy = make_copy(view, ranking, cleanup)
@@ -57,8 +70,15 @@ class Scheduler:
         The rarest anchors go first. They have the most items to combine with, so a result that is
         too large shows itself early, and the small ranges are left to even out the end.
         """
-        ordered = InOrder()
-        steps = self._steps(task, self.ranking.rarest_first, ordered.put, ordered.has_room_for)
+        ordered = InOrder(self._budget.limit // _SHARE_FOR_A_STREAM)
+        most = ordered.most_bytes + _BYTES_IN_FLIGHT * (self._pool.size + 1)
+
+        def put(anchor_range: AnchorRange, table: Table | None) -> None:
+            if table is not None:
+                self._room.resize(min(self._room.nbytes + _COPIES_IN_FLIGHT * table.nbytes, most))
+            ordered.put(anchor_range, table)
+
+        steps = self._steps(task, self.ranking.rarest_first, put, ordered.has_room_for)
         with closing(steps):
             for _ in steps:
                 yield from ordered.pieces()
@@ -70,17 +90,17 @@ class Scheduler:
         def add(anchor_range: AnchorRange, table: Table | None) -> None:
             nonlocal board
             if table is not None:
+                nbytes = _COPIES_OF_A_BOARD * (board.nbytes + table.nbytes)
+                self._room.resize(max(nbytes, self._room.nbytes))
                 board = board.add(table)
 
         for _ in self._steps(task, anchors, add, board=lambda: board):
             pass
-        return board
+        return board.settled()
 
     def once(self, task: Task, board: Leaderboard) -> Table:
         """On one worker, after a search."""
-        request = Run(
-            self._key, task, [(AnchorRange(0, 0), self.ranking.anchors)], (board.k, board.table)
-        )
+        request = Run(self._key, task, [(AnchorRange(0, 0), self.ranking.anchors)], board)
         ((_, table), *_), _ = self._pool.ask({0: request}, self._cancel)[0]
         assert table is not None
         return table
@@ -109,12 +129,7 @@ class Scheduler:
 
         def begin(worker: int, given: list[AnchorRange], is_first: bool = False) -> None:
             listed, best = [(each, ranges.anchors_of(each)) for each in given], board()
-            run = Run(
-                self._key,
-                task if is_first else None,
-                listed,
-                (best.k, best.table) if best else None,
-            )
+            run = Run(self._key, task if is_first else None, listed, best and best.scores())
             calls[pipeline.start(worker, run)] = _Turn(worker, given)
 
         def take_reply(call: Call[Results]) -> None:
