@@ -22,7 +22,7 @@ class Engine:
         self.cooccurrences = CooccurrenceIndexes(self.budget)
         self.threads = ThreadPoolExecutor(threads, "fisher")
         self.queries = Queries(self.catalog, self.threads.map)
-        self.writer = Writer(self.catalog.by_name, resources, on_rebuild=self.live_copies.clear)
+        self.writer = Writer(self.catalog, on_rebuild=self.live_copies.clear)
         self.stopping = threading.Event()
         self._tidier = ThreadPoolExecutor(1, "tidy")
         self._tidying = self._tidier.submit(self.pool.tidy)

@@ -51,6 +51,10 @@ class ReadOnlyError(ServiceError):
     pass
 
 
+class DamagedError(ServiceError):
+    pass
+
+
 class CancelledError(ServiceError):
     pass
 
@@ -73,6 +77,20 @@ def out_of_files() -> OverloadedError:
     return OverloadedError(
         "The server has too many files and connections open. Try again, or raise its limit "
         "(ulimit -n)."
+    )
+
+
+def damaged(name: str, cause: str) -> DamagedError:
+    return DamagedError(
+        f"The dataset {quoted(name)} is damaged in the store: {cause}. Restore the store from a "
+        "backup, or drop the dataset and load it again."
+    )
+
+
+def request_id_reused(request_id: str) -> RequestIdReusedError:
+    return RequestIdReusedError(
+        f"The request_id {quoted(request_id)} was used for a write with other content. Give each "
+        "write an id of its own."
     )
 
 

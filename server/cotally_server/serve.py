@@ -5,7 +5,6 @@ import importlib
 import logging
 import os
 import signal
-import sqlite3
 import sys
 import tempfile
 import threading
@@ -111,9 +110,6 @@ def _serve(
         raise StartError(
             "A worker ended while it was starting. The log above has the cause."
         ) from None
-    except (ValueError, sqlite3.DatabaseError) as error:
-        log.exception("the store can't be read")
-        raise StartError(f"The store in {folder} is damaged. Restore it from a backup.") from error
     stack.callback(engine.close)
 
     sweeper = _Sweeper()

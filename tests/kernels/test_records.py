@@ -1,10 +1,14 @@
+import struct
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cotally_server.arrays.rows import Rows
+from cotally_server.arrays.texts import Texts
 from cotally_server.store import records
+from cotally_server.store.id_keys import id_keys
 
 transactions = st.tuples(
     st.sets(st.integers(0, 2**31 - 1), max_size=70).map(sorted),
@@ -37,3 +41,20 @@ def test_the_bytes_of_format_1():
     for size in range(1, len(data)):
         with pytest.raises(ValueError, match="damaged"):
             records.decode([records.Block(2, 0, data[:size])])
+
+
+def test_the_bytes_of_details_and_ids():
+    details = struct.pack("<Biq", 3, -1, 77) + struct.pack("<Bid", 3, 5, 2.5)
+    details += struct.pack("<Biq", 4, 2, 9)
+    data = bytes([3 * 2 + 1, *[0] * 9, 4 * 2, *[0] * 9])
+    read = records.decode([block := records.Block(1, 0, data, details, b"o-1\xff")])
+    assert read.id_column().tolist() == ["o-1", ""]
+    assert read.details.customers.tolist() == [77, 0]
+    assert read.details.attributes[2].tolist() == [-1, 9]
+    assert np.array_equal(read.details.attributes[5], [2.5, np.nan], equal_nan=True)
+    assert records.encode(read) == [block]
+
+
+def test_an_ids_key_starts_with_the_published_fnv_1a_hash():
+    keys = id_keys(Texts.of([b"foobar42", b"a42", b"7"]))
+    assert keys.tolist() == [0xBF9CF968_3432, 0xE40C292C_3432, 0x811C9DC5_0037]

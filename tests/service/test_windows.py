@@ -56,5 +56,6 @@ def test_ever_new_names_take_no_more_room(new_server):
 
     shop.drop()
     until(lambda: server.metric("memory_held_bytes") == 0)
-    for table in ("datasets", "names", "blocks", "ids", "loads"):
+    until(lambda: not sql(server, "SELECT * FROM datasets"))
+    for table in ("names", "blocks", "ids", "loads", "removals"):
         assert sql(server, f"SELECT count(*) FROM {table}") == [(0,)]

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from cotally_server.dataset.values import State
 from cotally_server.store.records import Records
 
-_BACKLOG_BYTES = 2**22
+BACKLOG_BYTES = 2**22
 _BYTES_BESIDE_A_WRITE = 1024
 
 
@@ -52,7 +52,7 @@ class ChangeLog:
         """Keeps what the feeds want, and what one that starts at a snapshot would."""
         wanted = min([oldest_snapshot, *(feed.revision for feed in list(self.feeds))])
         with self._lock:
-            while self._writes and (self.start < wanted or self._bytes > _BACKLOG_BYTES):
+            while self._writes and (self.start < wanted or self._bytes > BACKLOG_BYTES):
                 self._bytes -= self._writes.popleft().nbytes
                 self.start += 1
 

@@ -13,7 +13,9 @@ _BAD_NAME = InvalidArgumentError, LimitExceededError
 
 
 @contextmanager
-def naming_the_row(named: NamedRows, check: Callable[[Texts], object]) -> Iterator[None]:
+def naming_the_row(
+    named: NamedRows, check: Callable[[Texts], object], offset: int = 0
+) -> Iterator[None]:
     """If the block refuses a name, the error becomes that of the first row that fails `check`."""
 
     def error_in(first: int, stop: int) -> Exception | None:
@@ -31,5 +33,5 @@ def naming_the_row(named: NamedRows, check: Callable[[Texts], object]) -> Iterat
             middle = (first + stop) // 2
             first, stop = (first, middle) if error_in(first, middle) else (middle, stop)
         if error := error_in(first, stop):
-            raise type(error)(f"Row {first}, counting from 0: {error}") from None
+            raise type(error)(f"Row {offset + first}, counting from 0: {error}") from None
         raise

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,10 @@ class _HeldShard:
     shard: Shard = field(default_factory=Shard)
     position: Position | None = None  # None during a step, and so for good after one that fails
     versions: dict[int, ShardVersion] = field(default_factory=dict)  # by revision
+
+    def retain(self, revisions: Collection[int]) -> None:
+        for revision in self.versions.keys() - revisions:
+            del self.versions[revision]
 
 
 class ShardKey(NamedTuple):
@@ -74,7 +79,7 @@ class Apply(Request[int]):
         if held.position != self.follows:
             raise worker_lost()
         held.position, (revision, more) = None, self.reaches
-        Retain(self.dataset, self.pinned).run(worker, cancel)
+        held.retain(self.pinned)
         held.shard.write(self.added, self.removed, bool(more))
         if not more:
             held.versions[revision] = held.shard.version()
@@ -83,16 +88,18 @@ class Apply(Request[int]):
 
 
 @dataclass
-class Retain(Request[None]):
-    """Frees every version but these."""
+class Retain(Request[int]):
+    """Frees every version but these. Returns the bytes that the older ones take."""
 
     dataset: str
     revisions: Collection[int]
 
-    def run(self, worker: Holdings, cancel: Cancel) -> None:
-        versions = worker[self.dataset].versions
-        for revision in versions.keys() - self.revisions:
-            del versions[revision]
+    def run(self, worker: Holdings, cancel: Cancel) -> int:
+        held: _HeldShard = worker[self.dataset]
+        held.retain(self.revisions)
+        return sum(
+            older.bytes_apart_from(newer) for older, newer in pairwise(held.versions.values())
+        )
 
 
 @dataclass

@@ -17,13 +17,14 @@ _NO_COUNTS = np.zeros(0, np.int32)
 class Version:
     """A write makes it from the one before. Nothing changes it once a reader can have it."""
 
-    def __init__(self, head: Head) -> None:
+    def __init__(self, head: Head, workers: int) -> None:
         self.head = head
         self.counts = {ITEMS: _NO_COUNTS, ATTRIBUTES: _NO_COUNTS}  # by vocabulary, then by id
         self.attribute_ids: dict[int, int] = {}  # by the number of a name that occurs
         self.size_counts = np.zeros(1, np.int64)  # how many transactions have each size
         self.distinct_items = self.occurrences = self.with_customer = 0
         self.shard_revisions: tuple[int, ...] = ()  # by worker: the last write that reached it
+        self.shard_occurrences = np.zeros(workers, np.int64)
         self._own: set[int] = set()  # the counts that it doesn't share with the one before
 
     @property

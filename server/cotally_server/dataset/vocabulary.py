@@ -78,24 +78,29 @@ class Vocabulary:
         self.names: AnyArray = np.zeros(0, object)  # by id; empty where it is free
         self.name_keys = np.zeros(0, np.int32)  # by id: a hash of the name
         self.nbytes = 0
-        self.unsaved: set[int] = set()  # the pages that the store has otherwise
+        self._unsaved: set[int] = set()  # the pages that the store has otherwise
+        self._saving: set[int] = set()  # those that it has been given, but may not have committed
         self._what = ("An item", "An attribute's name", "An attribute's text")[min(number, 2)]
         self._lookup = _Lookup()  # by key, and by the spelling that is shown
         self._size = 0
         self._free = np.zeros(0, np.int64)
         self._sharing, self._is_shared = threading.Lock(), False
 
-    def restore(self, names: Sequence[bytes], counts: Int32Array) -> None:
-        """Takes the stored names. A crash may have left some that don't occur, even twice."""
+    def restore(self, names: Sequence[bytes], counts: Int32Array) -> bool:
+        """Takes the stored names, unless one that occurs is missing.
+
+        A crash may have left some that don't occur, even twice.
+        """
         self._size = len(names)
         is_stored = np.fromiter(map(bool, names), np.bool_, len(names))
         is_used = counts[: len(names)] > 0
         if np.count_nonzero(is_stored & is_used) < np.count_nonzero(counts):
-            raise ValueError("a name is missing")
+            return False
         ids, self._free = np.flatnonzero(is_used), np.flatnonzero(~is_used)
         shown = Texts.of(list(map(names.__getitem__, ids.tolist())))
         self._enter(ids, shown, self.keys_of(shown))
-        self.unsaved = set((np.flatnonzero(is_stored & ~is_used) // NAMES_IN_A_PAGE).tolist())
+        self._unsaved = set((np.flatnonzero(is_stored & ~is_used) // NAMES_IN_A_PAGE).tolist())
+        return True
 
     def __len__(self) -> int:
         """One more than the largest id that has been used."""
@@ -131,10 +136,10 @@ class Vocabulary:
         named.rows.add_counts(uses)
         missed = np.flatnonzero((ids < 0) & (uses > 0))
         spellings = named.names.take(missed)
-        keys, distinct = self.keys_of(spellings), RowBag()
-        which = distinct.add(keys.words, uses[missed])
-        new = np.empty(distinct.rows.n, np.int32)
-        new[np.argsort(-distinct.weights, kind="stable")] = self._take_ids(len(new))
+        keys, bag = self.keys_of(spellings), RowBag()
+        which = bag.add(keys.words, uses[missed])
+        new = np.empty(bag.rows.n, np.int32)
+        new[np.argsort(-bag.weights, kind="stable")] = self._take_ids(len(new))
         if len(new) < len(which):
             firsts = np.unique(which, return_index=True)[1]
             spellings, keys = spellings.take(firsts), keys.take(firsts)
@@ -165,10 +170,22 @@ class Vocabulary:
             self._is_shared = True
             return self.names
 
-    def pages(self, numbers: set[int]) -> Iterator[tuple[int, list[bytes]]]:
-        for page in sorted(numbers):
+    @property
+    def has_unsaved_pages(self) -> bool:
+        return bool(self._unsaved)
+
+    def take_unsaved_pages(self) -> Iterator[tuple[int, list[bytes]]]:
+        """To be followed by `finish_saving`."""
+        pages = self._unsaved
+        for page in sorted(pages):
             stop = min((page + 1) * NAMES_IN_A_PAGE, self._size)
             yield page, self.names[page * NAMES_IN_A_PAGE : stop].tolist()
+        self._saving, self._unsaved = self._saving | pages, set()
+
+    def finish_saving(self, is_committed: bool) -> None:
+        if not is_committed:
+            self._unsaved |= self._saving
+        self._saving = set()
 
     def _take_ids(self, n: int) -> AnyArray:
         kept = max(len(self._free) - n, 0)
@@ -191,7 +208,16 @@ class Vocabulary:
 
     def _note_change(self, ids: AnyArray, nbytes: int) -> None:
         self.nbytes += nbytes
-        self.unsaved.update(np.unique(ids // NAMES_IN_A_PAGE).tolist())
+        self._unsaved.update(distinct(ids // NAMES_IN_A_PAGE).tolist())
+
+
+def distinct(ids: AnyArray) -> AnyArray:
+    """Sorted."""
+    if len(ids) < _NAMES_AT_A_TIME // 8:
+        return np.unique(ids)
+    seen = np.zeros(ids.max(initial=0) + 1, np.bool_)
+    seen[ids] = True
+    return np.flatnonzero(seen).astype(ids.dtype)
 
 
 def name_order(names: AnyArray, items: Int32Array) -> Int32Array:

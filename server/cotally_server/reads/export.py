@@ -17,6 +17,8 @@ from cotally_server.store.records import Records
 from cotally_server.trees.details import NO_CUSTOMER, empty_column
 from cotally_server.trees.shard import Scope
 
+_BYTES_IN_A_PIECE = 2**18
+
 
 def export(
     dataset: Dataset, containing: Names, named: NamedScope, cancel: Cancel
@@ -26,17 +28,16 @@ def export(
         state, names, is_empty = snapshot.state, snapshot.names(), True
         if any(named):
             n = 0
-            for records in ledger.scan():
+            for records in ledger.scan(_BYTES_IN_A_PIECE):
                 cancel.check()
                 n += int(scope.admits(records.rows).sum())
             state = state._replace(transactions=n)
         wanted = scope._replace(within=scope.within + required)
-        for records in ledger.scan():
+        for records in ledger.scan(_BYTES_IN_A_PIECE):
             cancel.check()
             records = records.take(wanted.admits(records.rows))
             if records.n:
                 table = _table(records, snapshot)
-                table["id"] = np.array(ledger.ids_of(records), object)
                 yield Answer(state, table, names, snapshot.unknown)
                 is_empty = False
         if is_empty:
@@ -47,10 +48,10 @@ def export(
 def _stored(dataset: Dataset, cancel: Cancel) -> Iterator[tuple[Snapshot, Ledger]]:
     while True:  # again only if a whole write comes between the two
         cancel.check()
-        with dataset.resources.store.snapshot(dataset.head.name) as ledger:
-            if not ledger or ledger.head().uid != dataset.head.uid:
+        with dataset.resources.store.snapshot(dataset.ledger) as (ledger, head):
+            if not head:
                 raise not_found(dataset.head.name)
-            if version := dataset.pin_stored(ledger.head().revision):
+            if version := dataset.pin_stored(head.revision):
                 with Snapshot(dataset, cancel, version) as snapshot:
                     yield snapshot, ledger
                 return
@@ -58,7 +59,7 @@ def _stored(dataset: Dataset, cancel: Cancel) -> Iterator[tuple[Snapshot, Ledger
 
 def _table(records: Records, snapshot: Snapshot) -> Table:
     """Every piece of an export has the same columns."""
-    table = Table(items=records.rows, time=records.times.view("M8[us]"))
+    table = Table(items=records.rows, id=records.id_column(), time=records.times.view("M8[us]"))
     (customers, columns), attributes = records.details, snapshot.attributes
     if snapshot.has_customers:
         table["customer"] = stand_ins(

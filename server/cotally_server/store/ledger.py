@@ -1,26 +1,35 @@
-"""One dataset's part of the store."""
+"""Reading one dataset's part of the store. Every row is checked as it is read."""
 
 import json
-import sqlite3
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
-from typing import NamedTuple
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cotally_server.arrays.texts import TERMINATOR
-from cotally_server.arrays.types import BoolArray, Int64Array
-from cotally_server.store.records import SERIALS_IN_A_BLOCK, Block, Records, decode, encode
+from cotally_server.arrays.bag import RowBag
+from cotally_server.arrays.texts import TERMINATOR, Texts
+from cotally_server.arrays.types import AnyArray, BoolArray, Int64Array
+from cotally_server.errors import damaged
+from cotally_server.store.id_keys import id_keys
+from cotally_server.store.records import SERIALS_IN_A_BLOCK, Block, Records, decode
+from cotally_server.store.schema import Row, is_intact
 
-NAMES_IN_A_PAGE = 64
+NAMES_IN_A_PAGE = 256
+OWN_NAME = -1  # the vocabulary that holds the dataset's name, once in each of two pages
+LISTED = "IN (SELECT value FROM json_each(?))"
+BLOCK = "number, oldest, data, details, ids"
+NO_SERIALS = np.empty(0, np.int64)
 
-_BLOCKS_IN_A_PIECE = 2048
-_FEW_BLOCKS, _FEW_IN_A_BLOCK = 8, 8
-_LISTED = "IN (SELECT value FROM json_each(?))"
+_ROWS_IN_A_QUERY, _KEYS_IN_A_QUERY = 64, 2048
+_BYTES_IN_A_PIECE = 2**21
+_LOW_BITS = 2**31 - 1  # so that SQLite's sums of them don't overflow
+
+Query = Callable[[str, Sequence[Any]], list[Row]]
 
 
 class Head(NamedTuple):
-    """A dataset's row in the `datasets` table."""
+    """What a dataset is at one revision. Saving it makes a write visible."""
 
     name: str
     uid: str
@@ -33,226 +42,227 @@ class Head(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, connection: sqlite3.Connection, key: int) -> None:
-        self._sql = connection
-        self.key = key
+    """It passes over what an unfinished write has stored, and over what is listed as removed."""
 
-    def head(self) -> Head:
-        query = f"SELECT {', '.join(Head._fields)} FROM datasets WHERE key = ?"
-        return Head(*self._sql.execute(query, (self.key,)).fetchone())
+    def __init__(self, query: Query, key: int, name: str) -> None:
+        self.key, self.name = key, name
+        self._query = query
+        self._next_serial = 0
+        self._removed = NO_SERIALS  # sorted
 
-    def save_head(self, head: Head) -> None:
-        self._sql.execute(
-            "UPDATE datasets SET revision = ?, transactions = ?, next_serial = ?,"
-            " max_transactions = ?, max_age = ? WHERE key = ?",
-            (*head[3:], self.key),
-        )
+    def head(self) -> Head | None:
+        """None if the dataset is dropped, or not yet made."""
+        rows = self._query("SELECT * FROM datasets WHERE key = ?", (self.key,))
+        if not (rows and is_intact(rows[0])):
+            raise damaged(self.name, "the record of its revision is wrong or missing")
+        _, is_listed, uid, folded, *numbers, _ = rows[0]
+        return Head(self.name, uid, bool(folded), *numbers) if is_listed else None
 
-    def drop(self) -> None:
-        for table in ("blocks", "names", "ids", "loads", "removals"):
-            self._sql.execute(f"DELETE FROM {table} WHERE dataset = ?", (self.key,))
-        self._sql.execute("DELETE FROM datasets WHERE key = ?", (self.key,))
+    def view_at(self, head: Head) -> None:
+        """To be called before any transaction is read."""
+        rows = self._removals("AND revision <= ?", head.revision)
+        self._removed = np.sort(np.concatenate([NO_SERIALS, *(serials for *_, serials in rows)]))
+        self._next_serial = head.next_serial
 
-    def names(self) -> dict[int, list[bytes]]:
-        """By vocabulary and id. An id that is not in use has an empty name."""
-        found: dict[int, list[bytes]] = {}
-        for place, data in self._select("page, data FROM names", "ORDER BY page"):
-            vocabulary, page = divmod(place, 2**32)
-            names = found.setdefault(vocabulary, [])
+    def names(self, vocabulary: int) -> list[bytes]:
+        """By id. An id that is not in use has an empty name."""
+        names: list[bytes] = []
+        for _, page, data in self._select(
+            "vocabulary, page, data", "names", "AND vocabulary = ? ORDER BY page", vocabulary
+        ):
             names += [b""] * (page * NAMES_IN_A_PAGE - len(names)) + data.split(TERMINATOR)[:-1]
-        return found
+        return names
 
-    def save_names(self, vocabulary: int, pages: Iterable[tuple[int, Sequence[bytes]]]) -> None:
-        first = vocabulary * 2**32
-        rows = ((self.key, first + page, TERMINATOR.join([*names, b""])) for page, names in pages)
-        self._sql.executemany("INSERT OR REPLACE INTO names VALUES (?, ?, ?)", rows)
+    def vocabularies(self) -> list[int]:
+        query = "SELECT DISTINCT vocabulary FROM names WHERE dataset = ? AND vocabulary >= 0"
+        return [number for (number,) in self._query(query, (self.key,))]
 
-    def append(self, records: Records, ids: Sequence[str] = ()) -> None:
-        """Adds transactions whose serials are above all others. An empty id is none."""
-        blocks = encode(records)
-        if blocks:
-            for row in self._select(
-                "number, oldest, data, details FROM blocks", "AND number = ?", blocks[0].number
-            ):
-                blocks[0] = Block(*row).followed_by(blocks[0])
-        self._save_blocks(blocks)
-        if ids:
-            named = zip(ids, records.serials.tolist(), strict=True)
-            rows = ((self.key, serial, id_) for id_, serial in named if id_)
-            self._sql.executemany("INSERT INTO ids VALUES (?, ?, ?)", rows)
+    def scan(self, piece_bytes: int = _BYTES_IN_A_PIECE) -> Iterator[Records]:
+        return map(self._live, _in_pieces(self._blocks_from(0), piece_bytes))
 
-    def remove(self, serials: Int64Array) -> Iterator[Records]:
-        """Removes transactions, and yields them in pieces, by serial.
+    def checked_scan(self, head: Head) -> Iterator[Records]:
+        """At its end, it compares what it has found with the head, and with the indexes."""
+        transactions, ids, ages = 0, np.zeros(2, np.int64), np.zeros(2, np.int64)
+        for blocks in _in_pieces(self._blocks_from(0), _BYTES_IN_A_PIECE):
+            records = self._live(blocks)
+            transactions += records.n
+            ids += _tally(id_keys(records.ids), records.serials[records.has_id])
+            ages += _tally(*np.array([block[:2] for block in blocks]).T)
+            yield records
+        if transactions != head.transactions:
+            found = (
+                f"{head.transactions:,} transactions are recorded, but {transactions:,} are there"
+            )
+            raise damaged(self.name, found)
+        live = f"AND serial < ? AND serial NOT {LISTED}", self._next_serial, listed(self._removed)
+        if self._tally_of("key", "serial", "ids", *live) != ids.tolist():
+            raise damaged(self.name, "the index of its ids is wrong")
+        if self._tally_of("number", "oldest", "blocks INDEXED BY blocks_by_age") != ages.tolist():
+            raise damaged(self.name, "the index of its times is wrong")
+        self._loads("")
 
-        If they are spread thinly, they are only listed as removed, and `purge` rewrites the blocks.
-        """
-        serials = np.sort(serials)
-        numbers = _blocks_of(serials)
-        is_thin = len(numbers) > max(len(serials) // _FEW_IN_A_BLOCK, _FEW_BLOCKS)
-        for some, records in self._read(numbers):
-            chosen = _are_among(records.serials, serials)
-            if not is_thin:
-                self._rewrite(some, records.take(~chosen))
-            removed = records.take(chosen)
-            self._delete("ids", "serial", removed.serials[removed.has_id].tolist())
-            yield removed
-        if is_thin:
-            row = self.key, serials.astype("<i8").tobytes()
-            self._sql.execute("INSERT INTO removals VALUES (?, ?)", row)
+    def fetch(self, serials: Int64Array) -> Iterator[Records]:
+        """Those of these sorted serials that it has, in pieces."""
+        for blocks in self._blocks_of(serials):
+            records = self._live(blocks)
+            yield records.take(are_among(records.serials, serials))
 
-    def purge(self) -> None:
-        """Takes the transactions that are listed as removed out of their blocks."""
-        for numbers, records in self._read(_blocks_of(self._removals())):
-            self._rewrite(numbers, records)
-        self._sql.execute("DELETE FROM removals WHERE dataset = ?", (self.key,))
-
-    def fetch(self, serials: Int64Array) -> Records:
-        """These transactions, by serial."""
-        serials = np.sort(serials)
-        pieces = (records for _, records in self._read(_blocks_of(serials)))
-        return Records.concatenate(
-            [each.take(_are_among(each.serials, serials)) for each in pieces]
-        )
-
-    def scan(self) -> Iterator[Records]:
-        return self._records("ORDER BY number")
-
-    def serials_of(self, ids: Sequence[str]) -> dict[str, int]:
-        found: dict[str, int] = {}
-        for first in range(0, len(ids), 500):
-            some = ids[first : first + 500]
-            condition = f"AND id IN ({', '.join('?' * len(some))})"
-            found.update(self._select("id, serial FROM ids INDEXED BY ids_by_id", condition, *some))
-        return found
-
-    def ids_of(self, records: Records) -> list[str]:
-        serials = records.serials[records.has_id].tolist()
-        ids = dict(
-            self._select("serial, id FROM ids", f"AND serial {_LISTED}", json.dumps(serials))
-        )
-        return [ids.get(serial, "") for serial in records.serials.tolist()]
+    def serials_of(self, ids: Texts) -> Int64Array:
+        """-1 for an id that it doesn't have."""
+        query = f"SELECT group_concat(serial) FROM ids WHERE dataset = ? AND key {LISTED}"
+        found = [
+            np.fromstring(
+                self._query(query, (self.key, listed(keys)))[0][0] or "", np.int64, sep=","
+            )
+            for keys in chunks(np.sort(id_keys(ids)), _KEYS_IN_A_QUERY)
+        ]
+        if not any(map(len, found)):
+            return np.full(ids.n, -1)
+        known, serials = RowBag(), []
+        for records in self.fetch(np.sort(np.concatenate(found))):  # other ids may share a key
+            known.add(records.ids.words)
+            serials.append(records.serials[records.has_id])
+        chosen: Int64Array = np.concatenate([*serials, [-1]])[known.find(ids.words)]
+        return chosen
 
     def earliest_time(self) -> int | None:
-        earliest: int | None = self._select("min(oldest) FROM blocks", "").fetchone()[0]
+        """It may be that of a transaction which is listed as removed."""
+        query = "SELECT min(oldest) FROM blocks WHERE dataset = ?"
+        earliest: int | None = self._query(query, (self.key,))[0][0]
         return earliest
 
+    def has_any_before(self, time: int) -> bool:
+        return any((self._live(each).times < time).any() for each in self._blocks_by_age(time, 1))
+
     def before(self, time: int) -> Int64Array:
-        found = (
-            each.serials[each.times < time]
-            for each in self._records("AND oldest < ? ORDER BY +number", time)
-        )
-        return np.concatenate([np.empty(0, np.int64), *found])
+        pieces = map(self._live, _in_pieces(self._blocks_by_age(time), _BYTES_IN_A_PIECE))
+        return np.concatenate([NO_SERIALS, *(each.serials[each.times < time] for each in pieces)])
 
     def oldest(self, n: int) -> Int64Array:
         """The first n serials, by time and then by arrival."""
-        removals = self._removals()
-        cursor = self._select(
-            "number, oldest, data, details FROM blocks", "ORDER BY oldest, number"
-        )
-        times = serials = np.empty(0, np.int64)
-        wanted = min(n // SERIALS_IN_A_BLOCK + 2, _BLOCKS_IN_A_PIECE)
-        while blocks := cursor.fetchmany(wanted):
-            records = _without(removals, decode([Block(*each) for each in sorted(blocks)]))
-            times, serials = np.append(times, records.times), np.append(serials, records.serials)
-            wanted = min(2 * wanted, _BLOCKS_IN_A_PIECE)
-            if len(serials) >= n:
-                first = np.lexsort((serials, times))[:n]
-                times, serials = times[first], serials[first]
+        times, serials, found, enough = [NO_SERIALS], [NO_SERIALS], 0, n
+        for blocks in self._blocks_by_age(2**62, n // SERIALS_IN_A_BLOCK + 2):
+            records = self._live(blocks)
+            times.append(records.times)
+            serials.append(records.serials)
+            if (found := found + records.n) >= enough:
+                times, serials = ([each] for each in _earliest(times, serials, n))
+                found, enough = n, n + n // 4
                 number, oldest, *_ = blocks[-1]
-                if (times[-1], serials[-1] // SERIALS_IN_A_BLOCK) <= (oldest, number):
-                    break
-        cursor.close()
-        return serials
+                if (times[0][-1], serials[0][-1] // SERIALS_IN_A_BLOCK) <= (oldest, number):
+                    return serials[0]
+        return _earliest(times, serials, n)[1]
 
     def has_load(self, fingerprint: str) -> bool:
-        return bool(self._select("1 FROM loads", "AND fingerprint = ?", fingerprint).fetchall())
-
-    def save_load(self, fingerprint: str, serials: range) -> None:
-        row = self.key, fingerprint, serials.start, serials.stop
-        self._sql.execute("INSERT INTO loads VALUES (?, ?, ?, ?)", row)
-
-    def forget_emptied_loads(self, lowest: int, highest: int) -> None:
-        """Forgets the loads that reach into this range of serials, if they have no row left."""
-        loads = self._select(
-            "fingerprint, first_serial, stop_serial FROM loads",
-            "AND stop_serial > ? AND first_serial <= ?",
-            lowest,
-            highest,
-        )
-        emptied = [name for name, first, stop in loads.fetchall() if not self._has_any(first, stop)]
-        for name in emptied:
-            condition = "dataset = ? AND fingerprint = ?"
-            self._sql.execute(f"DELETE FROM loads WHERE {condition}", (self.key, name))
+        """Whether any of its transactions is left."""
+        loads = self._loads("AND fingerprint = ?", fingerprint)
+        return any(self._has_any(first, stop) for _, first, stop in loads)
 
     def _has_any(self, first: int, stop: int) -> bool:
-        numbers = first // SERIALS_IN_A_BLOCK, stop // SERIALS_IN_A_BLOCK
-        pieces = self._records("AND number BETWEEN ? AND ? ORDER BY number", *numbers, at_a_time=2)
-        with closing(pieces):
-            return any(((each.serials >= first) & (each.serials < stop)).any() for each in pieces)
+        for blocks in self._blocks_from(first // SERIALS_IN_A_BLOCK, 2):
+            serials = self._live(blocks).serials
+            if ((serials >= first) & (serials < stop)).any():
+                return True
+            if blocks[-1].number >= stop // SERIALS_IN_A_BLOCK:
+                break
+        return False
 
-    def _removals(self) -> Int64Array:
-        """The serials that are listed as removed, sorted."""
-        data = b"".join(data for (data,) in self._select("serials FROM removals", ""))
-        return np.sort(np.frombuffer(data, "<i8"))
+    def _live(self, blocks: list[Block]) -> Records:
+        records = decode(sorted(blocks))
+        if records.n and records.serials[-1] >= self._next_serial:
+            records = records.take(records.serials < self._next_serial)
+        if len(self._removed):
+            records = records.take(~are_among(records.serials, self._removed))
+        return records
 
-    def _records(
-        self, condition: str, *values: object, at_a_time: int = _BLOCKS_IN_A_PIECE
-    ) -> Generator[Records, None, None]:
-        removals = self._removals()
-        with closing(
-            self._select("number, oldest, data, details FROM blocks", condition, *values)
-        ) as cursor:
-            while blocks := cursor.fetchmany(at_a_time):
-                yield _without(removals, decode([Block(*each) for each in blocks]))
+    def _blocks_from(self, number: int, limit: int = _ROWS_IN_A_QUERY) -> Iterator[list[Block]]:
+        while blocks := self._blocks("AND number >= ? ORDER BY number LIMIT ?", number, limit):
+            yield blocks
+            if blocks[-1].number < number:  # or it would never end
+                raise damaged(self.name, "its blocks are out of order")
+            number, limit = blocks[-1].number + 1, min(2 * limit, _ROWS_IN_A_QUERY)
 
-    def _read(self, numbers: list[int]) -> Iterator[tuple[list[int], Records]]:
-        """Some blocks at a time, with no cursor left open, so that they can be rewritten."""
-        removals = self._removals()
-        for first in range(0, len(numbers), _BLOCKS_IN_A_PIECE):
-            some, condition = numbers[first : first + _BLOCKS_IN_A_PIECE], f"AND number {_LISTED}"
-            found = self._select(
-                "number, oldest, data, details FROM blocks",
-                f"{condition} ORDER BY number",
-                json.dumps(some),
-            )
-            yield some, _without(removals, decode([Block(*each) for each in found]))
+    def _blocks_by_age(self, before: int, limit: int = _ROWS_IN_A_QUERY) -> Iterator[list[Block]]:
+        # In two steps: SQLite would seek by time alone, and a load's blocks all have one time.
+        equal = "AND oldest = ? AND number > ? ORDER BY number LIMIT ?"
+        later = "AND oldest > ? AND oldest < ? ORDER BY oldest, number LIMIT ?"
+        limit, source = min(limit, _ROWS_IN_A_QUERY), "blocks INDEXED BY blocks_by_age"
+        blocks = self._blocks(later, -(2**63), before, limit, source=source)
+        while blocks:
+            yield blocks
+            (number, oldest, *_), limit = blocks[-1], min(2 * limit, _ROWS_IN_A_QUERY)
+            blocks = self._blocks(equal, oldest, number, limit, source=source)
+            blocks = blocks or self._blocks(later, oldest, before, limit, source=source)
 
-    def _rewrite(self, numbers: list[int], records: Records) -> None:
-        """Leaves these blocks with just these records."""
-        blocks = encode(records)
-        self._save_blocks(blocks)
-        self._delete("blocks", "number", list({*numbers} - {block.number for block in blocks}))
+    def _blocks_of(self, serials: Int64Array) -> Iterator[list[Block]]:
+        """For sorted serials."""
+        numbers = serials // SERIALS_IN_A_BLOCK
+        distinct = chunks(numbers[np.diff(numbers, prepend=-1) > 0], _ROWS_IN_A_QUERY)
+        found = (self._blocks(f"AND number {LISTED}", listed(some)) for some in distinct)
+        return _in_pieces(found, _BYTES_IN_A_PIECE)
 
-    def _save_blocks(self, blocks: Iterable[Block]) -> None:
-        self._sql.executemany(
-            f"INSERT INTO blocks VALUES ({self.key}, ?, ?, ?, ?)"
-            " ON CONFLICT DO UPDATE SET oldest = excluded.oldest, data = excluded.data,"
-            " details = excluded.details",
-            (block[:4] for block in blocks),
-        )
+    def _blocks(self, rest: str, *values: object, source: str = "blocks") -> list[Block]:
+        return list(map(Block._make, self._select(BLOCK, source, rest, *values)))
 
-    def _select(self, source: str, rest: str, *values: object) -> sqlite3.Cursor:
-        return self._sql.execute(f"SELECT {source} WHERE dataset = ? {rest}", (self.key, *values))
+    def _removals(self, rest: str, *values: object) -> list[tuple[int, int, Int64Array]]:
+        rows = self._select("revision, first_serial, serials", "removals", rest, *values)
+        return [
+            (revision, first, np.frombuffer(zlib.decompress(steps), "<i8").cumsum())
+            for revision, first, steps in rows
+        ]
 
-    def _delete(self, table: str, column: str, values: list[int]) -> None:
-        if values:
-            query = f"DELETE FROM {table} WHERE dataset = ? AND {column} {_LISTED}"
-            self._sql.execute(query, (self.key, json.dumps(values)))
+    def _loads(self, rest: str, *values: object) -> list[Row]:
+        return self._select("fingerprint, first_serial, stop_serial", "loads", rest, *values)
+
+    def _select(self, columns: str, source: str, rest: str, *values: object) -> list[Row]:
+        query = f"SELECT dataset, {columns}, checksum FROM {source} WHERE dataset = ? {rest}"
+        rows = self._query(query, (self.key, *values))
+        if not all(map(is_intact, rows)):
+            raise damaged(self.name, f"one of its {source.split()[0]} fails its checksum")
+        return [row[1:-1] for row in rows]
+
+    def _tally_of(self, a: str, b: str, source: str, rest: str = "", *values: object) -> list[int]:
+        """As `_tally`, for two columns."""
+        total = f"ifnull(sum(({a} + {b} + ({a} >> 31) + ({b} >> 31)) & {_LOW_BITS}), 0)"
+        query = f"SELECT count(*), {total} FROM {source} WHERE dataset = ? {rest}"
+        return list(self._query(query, (self.key, *values))[0])
 
 
-def _blocks_of(serials: Int64Array) -> list[int]:
-    """For sorted serials."""
-    numbers = serials // SERIALS_IN_A_BLOCK
-    distinct: list[int] = numbers[np.diff(numbers, prepend=-1) > 0].tolist()
-    return distinct
+def listed(numbers: AnyArray) -> str:
+    return json.dumps(numbers.tolist())
 
 
-def _are_among(serials: Int64Array, sorted_serials: Int64Array) -> BoolArray:
+def chunks(values: AnyArray, size: int) -> Iterator[AnyArray]:
+    return (values[first : first + size] for first in range(0, len(values), size))
+
+
+def are_among(serials: Int64Array, sorted_serials: Int64Array) -> BoolArray:
     among: BoolArray = (
         sorted_serials.take(sorted_serials.searchsorted(serials), mode="clip") == serials
     )
     return among
 
 
-def _without(removals: Int64Array, records: Records) -> Records:
-    return records.take(~_are_among(records.serials, removals)) if len(removals) else records
+def _tally(a: Int64Array, b: Int64Array) -> tuple[int, int]:
+    """How many pairs there are, and a sum that any one flipped bit changes."""
+    return len(a), int(((a + b + (a >> 31) + (b >> 31)) & _LOW_BITS).sum())
+
+
+def _earliest(
+    times: list[Int64Array], serials: list[Int64Array], n: int
+) -> tuple[Int64Array, Int64Array]:
+    all_times, all_serials = np.concatenate(times), np.concatenate(serials)
+    first = np.lexsort((all_serials, all_times))[:n]
+    return all_times[first], all_serials[first]
+
+
+def _in_pieces(batches: Iterator[list[Block]], piece_bytes: int) -> Iterator[list[Block]]:
+    piece: list[Block] = []
+    size = 0
+    for blocks in batches:
+        piece += blocks
+        if (size := size + sum(block.nbytes for block in blocks)) >= piece_bytes:
+            yield piece
+            piece, size = [], 0
+    if piece:
+        yield piece

@@ -101,6 +101,10 @@ class Block(NamedTuple):
     details: bytes = b""
     ids: bytes = b""
 
+    @property
+    def nbytes(self) -> int:
+        return len(self.data) + len(self.details) + len(self.ids)
+
     def followed_by(self, later: "Block") -> "Block":
         data, details, ids = map(bytes.__add__, self[2:], later[2:])
         return Block(self.number, min(self.oldest, later.oldest), data, details, ids)

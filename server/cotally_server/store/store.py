@@ -1,200 +1,153 @@
-"""The database file: opening it, its transactions, and the replies kept for retries."""
+"""The store as a whole: its datasets, the replies kept for retries, and its upkeep."""
 
-import fcntl
-import os
+import contextlib
+import itertools
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
-from cotally_server.errors import NoSpaceError, StartError
-from cotally_server.store.ledger import Head, Ledger
+from cotally_server.errors import DamagedError, ServiceError, StartError, quoted
+from cotally_server.store.connection import Session, connect, for_caller, is_out_of_space
+from cotally_server.store.folder import Folder, disk_full
+from cotally_server.store.ledger import OWN_NAME, Head, Ledger
+from cotally_server.store.opening import FILE_NAME, open_file, store_damaged
+from cotally_server.store.schema import Row, is_intact
+from cotally_server.store.writable_ledger import WritableLedger
 
-FILE_NAME = "cotally.sqlite"
-
-_APPLICATION_ID = int.from_bytes(b"cotl")
-_OUT_OF_SPACE = "SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"
-_FIRST_SCHEMA = f"""
-CREATE TABLE datasets (
-    key INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, uid TEXT NOT NULL, folded INTEGER NOT NULL,
-    revision INTEGER NOT NULL, transactions INTEGER NOT NULL, next_serial INTEGER NOT NULL,
-    max_transactions INTEGER NOT NULL, max_age INTEGER NOT NULL
-);
-CREATE TABLE names (
-    dataset INTEGER NOT NULL, page INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (dataset, page)
-);
-CREATE TABLE blocks (
-    dataset INTEGER NOT NULL, number INTEGER NOT NULL, oldest INTEGER NOT NULL, data BLOB NOT NULL,
-    UNIQUE (dataset, number)
-);
-CREATE INDEX blocks_by_age ON blocks (dataset, oldest, number);
-CREATE TABLE ids (
-    dataset INTEGER, serial INTEGER, id TEXT NOT NULL, PRIMARY KEY (dataset, serial)
-) WITHOUT ROWID;
-CREATE UNIQUE INDEX ids_by_id ON ids (dataset, id);
-CREATE TABLE loads (
-    dataset INTEGER, fingerprint TEXT, first_serial INTEGER NOT NULL, stop_serial INTEGER NOT NULL,
-    PRIMARY KEY (dataset, fingerprint)
-) WITHOUT ROWID;
-CREATE TABLE requests (
-    id TEXT NOT NULL UNIQUE, digest BLOB NOT NULL, reply TEXT NOT NULL, time INTEGER NOT NULL
-);
-CREATE INDEX requests_by_time ON requests (time);
-PRAGMA application_id = {_APPLICATION_ID};
-"""
-# Each takes a store from the format before it to the next.
-_STEPS = (
-    _FIRST_SCHEMA,
-    "CREATE TABLE removals (dataset INTEGER NOT NULL, serials BLOB NOT NULL);",
-    """ALTER TABLE blocks ADD details BLOB NOT NULL DEFAULT x'';
-    CREATE TABLE secrets AS SELECT randomblob(32) AS customer_key;""",
-)
-
-FORMAT_VERSION = len(_STEPS)
+_REPLIES_IN_A_STEP = 256
+_TOLERATED_FREE_PAGES = 1024
 
 
 class Store:
-    """One thread writes. Any may take a `snapshot`."""
+    """Any thread may use it, with a session of its own."""
 
     def __init__(self, folder: Path, durable: bool = True) -> None:
         self.folder = folder
-        self._path = folder / FILE_NAME
-        self._log = folder / f"{FILE_NAME}-wal"
         with ExitStack() as stack:
             try:
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                stack.callback(os.close, _lock(folder))
-                self._path.touch(mode=0o600)  # SQLite gives its other files the same mode
-                self._path.chmod(0o600)  # a restored backup may have another
-                self._sql = stack.enter_context(closing(self._connect()))
-                self._prepare(durable)
-                self.customer_key: bytes = self._sql.execute("SELECT * FROM secrets").fetchall()[0][
-                    0
-                ]
-            except (OSError, sqlite3.Error) as error:
-                raise StartError(f"The store in {folder} can't be opened: {error}.") from error
+                self._folder = stack.enter_context(closing(Folder(folder)))
+                try:
+                    self._shared = open_file(self._folder, durable)
+                except sqlite3.Error as error:
+                    if not is_out_of_space(error):
+                        raise
+                    self._folder.release_reserve()
+                    self._shared = open_file(self._folder, durable)
+                stack.callback(self._shared.sql.close)
+                self.customer_key = self._read_customer_key()
+                self._keys = self._read_keys()
+            except (OSError, sqlite3.Error, ServiceError) as error:
+                if isinstance(for_caller(error, ""), DamagedError):
+                    raise store_damaged(folder, "SQLite can't read its file") from error
+                cause = str(error).rstrip(".")
+                raise StartError(f"The store in {folder} can't be opened: {cause}.") from error
+            self._new_keys = itertools.count(max(self._keys, default=0) + 1)
+            self._folder.take_reserve()
             self.close = stack.pop_all().close
 
-    def ledgers(self) -> list[Ledger]:
-        return [Ledger(self._sql, key) for (key,) in self._sql.execute("SELECT key FROM datasets")]
+    @property
+    def is_short_of_room(self) -> bool:
+        """Then only writes that make room are taken."""
+        return not self._folder.has_reserve
 
-    def create(self, head: Head) -> Ledger:
-        query = f"INSERT INTO datasets VALUES (NULL{', ?' * len(head)}) RETURNING key"
-        return Ledger(self._sql, self._sql.execute(query, head).fetchall()[0][0])
+    @property
+    def commits(self) -> int:
+        return self._shared.commits
+
+    def require_room(self) -> None:
+        if self.is_short_of_room and not self._folder.take_reserve():
+            raise disk_full()
+
+    def session(self, dataset: str = "") -> Session:
+        return Session(self._shared, dataset)
+
+    def ledgers(self) -> list[WritableLedger]:
+        """Those that it was opened with, which includes unlisted and damaged ones."""
+        return [WritableLedger(self.session(), key, self._name_of(key)) for key in self._keys]
+
+    def new_ledger(self, session: Session, name: str) -> WritableLedger:
+        return WritableLedger(session, next(self._new_keys), name)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        log_bytes = self._log.stat().st_size
-        try:
-            self._sql.execute("BEGIN IMMEDIATE")
+    def snapshot(self, of: Ledger) -> Iterator[tuple[Ledger, Head | None]]:
+        """A dataset as it is committed now, however long it is read for."""
+
+        def query(statement: str, values: Sequence[Any] = ()) -> list[Row]:
             try:
-                yield
-                self._sql.execute("COMMIT")
+                return sql.execute(statement, values).fetchall()
+            except sqlite3.Error as error:
+                raise for_caller(error, of.name) from None
+
+        with closing(connect(self.folder / FILE_NAME)) as sql:
+            query("BEGIN")
+            ledger = Ledger(query, of.key, of.name)
+            is_swept = not query("SELECT 1 FROM datasets WHERE key = ?", (of.key,))
+            if head := None if is_swept else ledger.head():
+                ledger.view_at(head)
+            try:
+                yield ledger, head
             finally:
-                if self._sql.in_transaction:
-                    self._sql.execute("ROLLBACK")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorname not in _OUT_OF_SPACE:
-                raise
-            # SQLite leaves the pages of a failed write in its log, where they keep the disk full.
-            os.truncate(self._log, min(log_bytes, self._log.stat().st_size))
-            raise disk_full() from error
+                # It may have let the log grow, and the next write would have to move all that.
+                with contextlib.suppress(sqlite3.Error):
+                    sql.executescript("COMMIT; PRAGMA wal_checkpoint(PASSIVE)")
 
-    @contextmanager
-    def savepoint(self) -> Iterator[None]:
-        """Lets one write of a transaction fail without the others."""
-        self._sql.execute("SAVEPOINT write")
-        try:
-            yield
-        except BaseException:
-            if self._sql.in_transaction:
-                self._sql.execute("ROLLBACK TO write")
-            raise
-        finally:
-            if self._sql.in_transaction:
-                self._sql.execute("RELEASE write")
-
-    @contextmanager
-    def snapshot(self, name: str) -> Iterator[Ledger | None]:
-        """A dataset as it is now, however long it is read for."""
-        with closing(self._connect()) as connection:
-            connection.execute("BEGIN")
-            found = connection.execute(
-                "SELECT key FROM datasets WHERE name = ?", (name,)
-            ).fetchall()
-            yield Ledger(connection, found[0][0]) if found else None
-
-    def reply_to(self, request_id: str) -> tuple[bytes, str] | None:
+    def reply_to(self, session: Session, request_id: str) -> tuple[bytes, str] | None:
         """The digest of the request that had this id, and its reply."""
-        found = self._sql.execute("SELECT digest, reply FROM requests WHERE id = ?", (request_id,))
-        return next(iter(found.fetchall()), None)
-
-    def save_reply(self, request_id: str, digest: bytes, reply: str, now: int) -> None:
-        row = request_id, digest, reply, now
-        self._sql.execute("INSERT INTO requests VALUES (?, ?, ?, ?)", row)
+        query = "SELECT id, digest, reply, checksum FROM requests WHERE id = ?"
+        if not (found := session.query(query, (request_id,))):
+            return None
+        if not is_intact(found[0]):
+            raise DamagedError(
+                f"A write with the request_id {quoted(request_id)} was made, but the store's copy "
+                "of its reply is damaged."
+            )
+        return found[0][1], found[0][2]
 
     def forget_replies(self, before: int) -> None:
-        self._sql.execute("DELETE FROM requests WHERE time < ?", (before,))
+        session, old = self.session(), "SELECT rowid FROM requests WHERE time < ? LIMIT"
+        while session.query(f"{old} 1", (before,)):
+            query = f"DELETE FROM requests WHERE rowid IN ({old} {_REPLIES_IN_A_STEP})"
+            session.change(query, (before,), _REPLIES_IN_A_STEP)
+        session.commit()
 
-    def purge(self) -> None:
-        """Rewrites the blocks that still hold removed transactions."""
-        for (key,) in self._sql.execute("SELECT DISTINCT dataset FROM removals").fetchall():
-            with self.transaction():
-                Ledger(self._sql, key).purge()
+    def shrink(self) -> bool:
+        """Gives some unused pages back to the disk, if they are half the file or it is full."""
+        session = self.session()
+        free, pages = (session.query(f"PRAGMA {n}_count")[0][0] for n in ("freelist", "page"))
+        if free <= (0 if self.is_short_of_room else _TOLERATED_FREE_PAGES + pages // 2):
+            return False
+        session.run(lambda: self._shared.vacuum(session.step_pages))
+        return True
 
-    def shrink(self) -> None:
-        """Gives the file's unused pages back to the disk, once they are half of it."""
-        free, pages = (self._pragma(name) for name in ("freelist_count", "page_count"))
-        if free > 1024 + pages // 2:
-            self._sql.executescript("PRAGMA incremental_vacuum(4096)")
+    def finish_erasing(self) -> None:
+        """Wipes deleted rows from the log and the file, unless a snapshot can still see them."""
+        self.session().run(self._shared.empty_log)
 
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(
-            self._path, isolation_level=None, check_same_thread=False, timeout=30
-        )
+    def regain_room(self) -> None:
+        self.finish_erasing()
+        while self.is_short_of_room and self.shrink():
+            pass
+        self.finish_erasing()
+        self._folder.take_reserve()
 
-    def _pragma(self, name: str) -> int:
-        value: int = self._sql.execute(f"PRAGMA {name}").fetchall()[0][0]
-        return value
+    def _read_customer_key(self) -> bytes:
+        for row in filter(is_intact, self.session().query("SELECT * FROM secrets")):
+            key: bytes = row[0]
+            return key
+        raise store_damaged(self.folder, "its key fails its checksum")
 
-    def _prepare(self, durable: bool) -> None:
-        version = self._pragma("user_version")
-        is_new = not self._sql.execute("SELECT 1 FROM sqlite_schema").fetchall()
-        if not is_new and self._pragma("application_id") != _APPLICATION_ID:
-            raise StartError(f"{self._path} is not a cotally store.")
-        if version > FORMAT_VERSION:
-            raise StartError(
-                f"The store in {self.folder} has format {version}, but this cotally reads up to "
-                f"format {FORMAT_VERSION}. Upgrade cotally, or give another --data-dir."
-            )
-        self._sql.executescript(
-            f"""
-            PRAGMA auto_vacuum = INCREMENTAL;
-            PRAGMA synchronous = {"FULL" if durable else "OFF"};
-            PRAGMA fullfsync = ON;
-            PRAGMA journal_mode = WAL;
-            PRAGMA journal_size_limit = {2**23};
-            PRAGMA cache_size = -16384;
-            """
-        )
-        if steps := "".join(_STEPS[version:]):
-            self._sql.executescript(
-                f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
-            )
+    def _read_keys(self) -> list[int]:
+        """A dataset whose own row is lost is still known by its name."""
+        query = "SELECT key FROM datasets UNION SELECT dataset FROM names WHERE vocabulary = ?"
+        return [key for (key,) in self.session().query(query, (OWN_NAME,)) if isinstance(key, int)]
 
-
-def disk_full() -> NoSpaceError:
-    return NoSpaceError("The server's disk is full or can't be written, so nothing was written.")
-
-
-def _lock(folder: Path) -> int:
-    """The system releases the lock however the server ends."""
-    descriptor = os.open(folder / "lock", os.O_CREAT | os.O_RDWR, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        raise StartError(
-            f"Another cotally server is using {folder}. Stop it, or give another --data-dir."
-        ) from None
-    return descriptor
+    def _name_of(self, key: int) -> str:
+        for page in range(2):
+            query = "SELECT dataset, vocabulary, page, data, checksum FROM names WHERE "
+            query += "dataset = ? AND vocabulary = ? AND page = ?"
+            with contextlib.suppress(DamagedError):
+                for row in filter(is_intact, self.session().query(query, (key, OWN_NAME, page))):
+                    return str(row[3][:-1].decode())
+        return f"damaged-{key}"

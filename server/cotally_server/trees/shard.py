@@ -108,6 +108,10 @@ class ShardVersion:
         tids = self.index.having(self.alive, scope.within)
         return self.index.lacking(tids, ([item] for item in scope.without))
 
+    def bytes_apart_from(self, other: "ShardVersion") -> int:
+        pairs = zip(self._arrays(), other._arrays(), strict=False)
+        return sum(ours.nbytes for ours, theirs in pairs if not np.may_share_memory(ours, theirs))
+
     def rows(self, tids: AnyArray) -> Rows:
         """Those of the listed tids, which must be live."""
         return self.paths.rows(self.nodes[tids], int(self.sizes[tids].sum(dtype=np.int64)))
@@ -128,6 +132,10 @@ class ShardVersion:
         weights = np.zeros(len(self.paths.nodes), np.int32)
         _count_by_node(self.alive if tids is None else tids, self.nodes, weights)
         return PrunedTree.of(self.paths, weights, labels, self.occurrences)
+
+    def _arrays(self) -> list[AnyArray]:
+        by_tid = self.alive, self.nodes, self.sizes, self.times
+        return [*self.index.covers[:-1], *self.paths, *by_tid, *self.attributes.values()]
 
 
 class Shard:
@@ -154,8 +162,8 @@ class Shard:
     @property
     def nbytes(self) -> int:
         arrays = [value for value in vars(self).values() if isinstance(value, np.ndarray)]
-        parts = self.meit, self.index, self._digests, *arrays, *self._attributes.values()
-        return sum(part.nbytes for part in parts)
+        columns = sum(array.nbytes for array in (*arrays, *self._attributes.values()))
+        return self.meit.nbytes + self.index.nbytes + self._digests.nbytes + columns
 
     def version(self) -> ShardVersion:
         tids, self._is_alive_shared = self._tids, True

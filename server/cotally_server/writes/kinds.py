@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 
 import numpy as np
 
 from cotally_server.arrays.bag import RowBag
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
+from cotally_server.arrays.texts import Texts
+from cotally_server.arrays.types import BoolArray, Int64Array
 from cotally_server.dataset.customers import digest
 from cotally_server.dataset.shards import Select, SelectCustomers, shard_of
 from cotally_server.dataset.values import NamedRows
 from cotally_server.errors import IdConflictError, InvalidArgumentError, quoted
 from cotally_server.trees.details import Details
 from cotally_server.trees.shard import Selection
-from cotally_server.writes.edit import Edit
+from cotally_server.writes.edit import Edit, Ids
 from cotally_server.writes.staging import Part
 
 Tally = dict[str, int]
@@ -30,6 +31,7 @@ class Write:
 
     creates = False  # the dataset, if there is none
     folded = False  # if it does
+    needs_room = False  # on the disk, and so is refused when that is short
     asks_shards = False  # which must then have every earlier write
 
     def resolve(self, edit: Edit) -> Tally:
@@ -47,7 +49,7 @@ class Insert(Write):
     keep_known_ids: bool = False
     fingerprint: str = ""
 
-    creates = True
+    creates = needs_room = True
 
     def is_void(self, edit: Edit) -> Tally | None:
         known = self.fingerprint and edit.ledger.has_load(self.fingerprint)
@@ -58,22 +60,20 @@ class Insert(Write):
         for get in self.parts():
             self.cancel.check()
             transactions, customers = get()
-            ids, times, rows = (
-                transactions.ids,
-                transactions.times,
-                edit.rows_of(transactions.items),
-            )
-            known, new = _known_ids(edit, ids), None
-            if known and self.keep_known_ids:
-                new = np.array([id_ not in known for id_ in ids])
-                _check_unchanged(edit, known, list(compress(ids, ~new)), rows.take(~new))
-                rows, ids = rows.take(new), list(compress(ids, new))
+            rows, times = edit.rows_of(transactions.items), transactions.times
+            ids = Ids.of(transactions.ids, rows.n)
+            details = Details(customers, edit.columns_of(transactions.attributes))
+            serials = _serials_of(edit, ids)
+            known = serials[serials >= 0]
+            if len(known) and self.keep_known_ids:
+                new = serials < 0
+                _check_unchanged(edit, known, ids.take(~new).texts, rows.take(~new))
+                rows, ids, details = rows.take(new), ids.take(new), details.take(new)
                 times = times[new] if len(times) else times
                 tally["skipped"] += len(known)
-            elif known:
-                tally["replaced"] += edit.remove(np.fromiter(known.values(), np.int64))
-            details = Details(customers, edit.columns_of(transactions.attributes))
-            edit.add(rows, times, ids, details if new is None else details.take(new))
+            else:
+                tally["replaced"] += edit.remove(known)
+            edit.add(rows, times, ids, details)
             tally["inserted"] += rows.n
         if self.fingerprint and tally["inserted"]:
             edit.ledger.save_load(self.fingerprint, range(edit.first_serial, edit.head.next_serial))
@@ -82,29 +82,32 @@ class Insert(Write):
         return {**tally, "too_old": too_old, "expired": len(expired) - too_old}
 
 
-def _known_ids(edit: Edit, ids: Sequence[str]) -> dict[str, int]:
-    given = list(filter(None, ids))
-    known = edit.ledger.serials_of(given)
-    if len(set(given)) < len(given) or max(known.values(), default=-1) >= edit.first_serial:
-        seen = {id_ for id_, serial in known.items() if serial >= edit.first_serial}
-        for id_ in given:
-            if id_ in seen:
-                raise InvalidArgumentError(
-                    f"Two transactions of one insert have the id {quoted(id_)}."
-                )
-            seen.add(id_)
-    return known
+def _serials_of(edit: Edit, ids: Ids) -> Int64Array:
+    """For each row, the serial that its id has already, or -1."""
+    serials, given = np.full(len(ids.are_given), -1), ids.texts
+    if given.n:
+        serials[ids.are_given] = known = edit.ledger.serials_of(given)
+        repeated = (RowBag().add(given.words) != np.arange(given.n)) | (known >= edit.first_serial)
+        if repeated.any():
+            raise InvalidArgumentError(
+                f"Two transactions of one insert have the id {_first(given, repeated)}."
+            )
+    return serials
 
 
-def _check_unchanged(edit: Edit, known: dict[str, int], ids: list[str], rows: Rows) -> None:
-    serials = np.array([known[id_] for id_ in ids])
-    stored, bag = edit.ledger.fetch(serials), RowBag()
-    changed = bag.add(stored.rows)[np.searchsorted(stored.serials, serials)] != bag.find(rows)
+def _check_unchanged(edit: Edit, serials: Int64Array, ids: Texts, rows: Rows) -> None:
+    in_order, bag = np.sort(serials), RowBag()
+    stored = np.concatenate([bag.add(records.rows) for records in edit.ledger.fetch(in_order)])
+    changed = stored[in_order.searchsorted(serials)] != bag.find(rows)
     if changed.any():
         raise IdConflictError(
             f"The dataset has {changed.sum():,} of these ids with other items, such as "
-            f"{quoted(ids[changed.argmax()])}. Nothing was written."
+            f"{_first(ids, changed)}. Nothing was written."
         )
+
+
+def _first(ids: Texts, chosen: BoolArray) -> str:
+    return quoted(ids.take(np.flatnonzero(chosen)[:1]).tolist()[0])
 
 
 @dataclass(kw_only=True)
@@ -154,8 +157,8 @@ class DeleteIds(Write):
     ids: Sequence[str]
 
     def resolve(self, edit: Edit) -> Tally:
-        serials = edit.ledger.serials_of(self.ids).values()
-        return {"deleted": edit.remove(np.fromiter(serials, np.int64))}
+        serials = edit.ledger.serials_of(Ids.of(self.ids, len(self.ids)).texts)
+        return {"deleted": edit.remove(np.unique(serials[serials >= 0]))}
 
 
 @dataclass(kw_only=True)
@@ -184,8 +187,8 @@ class Expire(Write):
     """Made by the server's clock."""
 
     def is_void(self, edit: Edit) -> Tally | None:
-        earliest, age = edit.ledger.earliest_time(), edit.head.max_age
-        return None if age and earliest is not None and earliest < edit.now - age else {}
+        age = edit.head.max_age
+        return None if age and edit.ledger.has_any_before(edit.now - age) else {}
 
     def resolve(self, edit: Edit) -> Tally:
         return {"expired": len(edit.expire())}
@@ -194,6 +197,5 @@ class Expire(Write):
 @dataclass(kw_only=True)
 class Drop(Write):
     def resolve(self, edit: Edit) -> Tally:
-        edit.ledger.drop()
         edit.is_drop, edit.head = True, edit.head._replace(revision=edit.head.revision - 1)
         return {}

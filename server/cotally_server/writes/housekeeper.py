@@ -1,0 +1,225 @@
+"""The work that no caller waits for: expiry, purging, and replacing lost workers.
+
+A round looks only at the datasets that were written to or are due, so idle ones cost nothing.
+"""
+
+import contextlib
+import heapq
+import logging
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from cotally_server.dataset.catalog import Catalog
+from cotally_server.dataset.state import Dataset
+from cotally_server.errors import (
+    DamagedError,
+    DatasetNotFoundError,
+    NoSpaceError,
+    ServiceError,
+    UnavailableError,
+    quoted,
+)
+from cotally_server.pool.requests import Ping
+from cotally_server.store.folder import DiskFullError
+from cotally_server.writes.commit import now
+from cotally_server.writes.kinds import Expire, Write
+from cotally_server.writes.turns import Turns
+
+log = logging.getLogger(__name__)
+
+REQUEST_ID_SECONDS = 3600
+
+_SECONDS_BETWEEN_ROUNDS = 0.2
+_SECONDS_BETWEEN_ERASURES = 10
+_SECONDS_AFTER_A_FAULT = 5
+_SECONDS_TO_FINISH = 5
+_THREADS = 16  # most of which wait for a turn, if they are needed at all
+_REMOVALS_FOR_NEXT_ROUND = 2**12
+
+
+class Housekeeper:
+    def __init__(
+        self,
+        catalog: Catalog,
+        turns: Turns,
+        write: Callable[[Write], object],
+        on_rebuild: Callable[[], None],
+    ) -> None:
+        self.rebuilds = 0
+        self._catalog, self._turns, self._write, self._on_rebuild = (
+            catalog,
+            turns,
+            write,
+            on_rebuild,
+        )
+        self._store, self._pool, _, _ = catalog.resources
+        self._lock = threading.Lock()
+        self._running: dict[Hashable, threading.Event] = {}  # each is set when its job ends
+        self._due: dict[str, int] = {}  # by name: no later than its next expiry
+        self._calendar: list[tuple[int, str]] = []  # a heap of the same, and of outdated entries
+        self._next_erasure = 0.0
+        self._stopping, self._deadline = threading.Event(), float("inf")
+        self._threads = ThreadPoolExecutor(_THREADS, "housekeeper")
+        self._thread = threading.Thread(target=self._run, name="housekeeper", daemon=True)
+        self._thread.start()
+
+    def make_room(self) -> None:
+        """Tidies now, and gives the disk back what that frees."""
+        for _ in range(2):  # a job that had begun may have missed the latest write
+            for done in self._start_tidying():
+                done.wait()
+        with contextlib.suppress(ServiceError):
+            self._store.regain_room()
+
+    def close(self) -> None:
+        """Spends a few more seconds on erasing what was deleted. The next start does the rest."""
+        self._deadline = time.monotonic() + _SECONDS_TO_FINISH
+        self._stopping.set()
+        self._thread.join()
+        self._start_tidying()
+        self._threads.shutdown()
+
+    def _run(self) -> None:
+        while not self._stopping.wait(_SECONDS_BETWEEN_ROUNDS):
+            if not self._pool.whole.is_set():
+                self._start("workers", self._rebuild_workers)
+            for name in self._take_due():
+                self._threads.submit(self._guarded, partial(self._expire, name))
+            self._start_tidying()
+            self._start("store", self._tidy_store)
+
+    def _start_tidying(self) -> list[threading.Event]:
+        for dataset in list(self._catalog.untidy):
+            self._start(dataset, partial(self._tidy, dataset))
+        with self._lock:
+            return [done for key, done in self._running.items() if isinstance(key, Dataset)]
+
+    def _start(self, key: Hashable, job: Callable[[], None]) -> None:
+        """Unless it is running."""
+
+        def run() -> None:
+            self._guarded(job)
+            with self._lock:
+                self._running.pop(key).set()
+
+        with self._lock:
+            if key not in self._running:
+                self._threads.submit(run)
+                self._running[key] = threading.Event()
+
+    def _guarded(self, job: Callable[[], None]) -> None:
+        try:
+            job()
+        except (DiskFullError, UnavailableError):
+            pass  # the next round will do
+        except Exception:
+            log.exception("housekeeping failed")
+            self._stopping.wait(_SECONDS_AFTER_A_FAULT)
+
+    def _has_time(self) -> bool:
+        return time.monotonic() < self._deadline
+
+    def _tidy(self, dataset: Dataset) -> None:
+        is_tidy = False
+        self._catalog.untidy.discard(dataset)
+        try:
+            while self._has_time() and self._tidy_some(dataset):
+                pass
+            is_tidy = dataset.is_tidy
+        finally:
+            if not is_tidy:
+                self._catalog.untidy.add(dataset)
+
+    def _tidy_some(self, dataset: Dataset) -> bool:
+        """In one short turn. Says whether much is left."""
+        if dataset.is_dropped:
+            return dataset.sweep()
+        with self._turns.of(dataset.head.name):
+            if dataset.is_dropped or dataset.damage:
+                return dataset.is_dropped
+            if not self._stopping.is_set():
+                dataset.tidy_workers()
+            try:
+                self._schedule(dataset)  # first, since a full disk may stop the rest
+                dataset.tidy_store()
+            except DamagedError as error:
+                dataset.mark_damaged(error)
+                return False
+            return dataset.ledger.removed > _REMOVALS_FOR_NEXT_ROUND
+
+    def _schedule(self, dataset: Dataset) -> None:
+        name, age = dataset.head.name, dataset.head.max_age
+        dataset.ledger.join(self._store.session(name), None)
+        if not age or (earliest := dataset.ledger.earliest_time()) is None:
+            dataset.overdue = None
+            return
+        with self._lock:
+            if name not in self._due or earliest + age < self._due[name]:
+                self._due[name] = earliest + age
+                heapq.heappush(self._calendar, (earliest + age, name))
+
+    def _take_due(self) -> list[str]:
+        names, moment = [], now()
+        with self._lock:
+            while self._calendar and self._calendar[0][0] < moment:
+                due, name = heapq.heappop(self._calendar)
+                if self._due.get(name) == due:
+                    del self._due[name]
+                    names.append(name)
+        return names
+
+    def _expire(self, name: str) -> None:
+        if not (dataset := self._catalog.by_name.get(name)):
+            return
+        try:
+            self._write(Expire(dataset=name))
+            dataset.overdue = None
+        except DatasetNotFoundError:
+            pass
+        except DamagedError as error:
+            with self._turns.of(name):
+                dataset.mark_damaged(error)
+        except DiskFullError:
+            if not dataset.overdue:
+                log.error("a window can't expire, since the disk is full")
+            dataset.overdue = NoSpaceError(
+                f"The server's disk is so full that {quoted(name)} can't expire what is past its "
+                "window, so its answers would be wrong. Free some room on that disk."
+            )
+        finally:
+            self._catalog.untidy.add(dataset)  # which puts it in the calendar again
+
+    def _tidy_store(self) -> None:
+        store = self._store
+        if store.is_short_of_room:
+            store.regain_room()
+        elif time.monotonic() > self._next_erasure:
+            self._next_erasure = time.monotonic() + _SECONDS_BETWEEN_ERASURES
+            store.finish_erasing()
+        store.forget_replies(now() - REQUEST_ID_SECONDS * 10**6)
+        while (
+            not self._stopping.is_set() and time.monotonic() < self._next_erasure and store.shrink()
+        ):
+            pass
+
+    def _rebuild_workers(self) -> None:
+        pool = self._pool
+        workers = pool.replace_lost()
+        log.warning("rebuilding lost workers from the store", extra={"workers": workers})
+        self.rebuilds += len(workers)
+        self._on_rebuild()
+        # One that is lost again is due another round. The rest still need their shards in this one.
+        with contextlib.suppress(ServiceError):
+            pool.ask({worker: Ping() for worker in workers})
+        # A dataset that is being made has a turn before it is in the catalog.
+        for name in dict.fromkeys([*self._turns.busy(), *self._catalog.by_name.copy()][::-1]):
+            with self._turns.of(name):
+                if dataset := self._catalog.by_name.get(name):
+                    dataset.partitions.missing.update(workers)
+                    self._catalog.untidy.add(dataset)
+                    if not self._stopping.is_set():
+                        self._guarded(dataset.tidy_workers)
+        pool.mark_rebuilt()
