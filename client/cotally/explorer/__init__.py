@@ -2,7 +2,14 @@
 
 from pathlib import Path
 
+_HERE = Path(__file__).parent
+
 
 def folders() -> dict[str, Path]:
     """What the server gives to anybody, by the start of its path."""
-    return {"/": Path(__file__).with_name("static")}
+    return {"/": _HERE / "static", "/assets": _HERE.parent / "report" / "assets"}
+
+
+def scripts() -> dict[str, str]:
+    """The JavaScript that Python writes, by its path."""
+    return {}
