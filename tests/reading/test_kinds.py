@@ -141,6 +141,10 @@ KINDS = {
     ),
     "no names": (as_csv(lines(NAMED, sale)), NAMED),
     "ids": (as_csv([f"T{n}", *row] for n, row in enumerate(NAMED)), NAMED),
+    "ids below a header": (
+        as_csv([["Nr", "Waren"], *([f"T{n}", *row] for n, row in enumerate(NAMED))]),
+        NAMED,
+    ),
     "ids and dates": (as_csv([f"T{n}", "2024-01-31", *row] for n, row in enumerate(NAMED)), NAMED),
     "ids and numbers": (joined(([1000 + n, *row] for n, row in enumerate(CODED)), " "), CODED),
     "ids and lists": (joined(([n, ",".join(row)] for n, row in enumerate(NAMED)), "\t"), NAMED),

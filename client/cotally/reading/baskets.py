@@ -94,7 +94,7 @@ def assemble(
     layout: Layout, names: Sequence[str], items: Indexes, ends: Indexes, details: Details
 ) -> Baskets:
     """Baskets of these rows. Names that no row uses are left out, and the rest must differ."""
-    if not len(items) and not details.attributes:
+    if not len(items) and not (details.attributes and len(ends)):
         raise ReadError(" ".join([f"No items were found (layout {layout}).", *details.notes]))
     used, items = compact(items, len(names))
     names = list(compress(names, used.tolist()))

@@ -37,7 +37,7 @@ class ReadOptions(TypedDict, total=False):
     names: Annotated[str | PathLike[str] | None, Help("A table of items' codes and names.", "FILE")]
     names_column: Annotated[str | None, Help("Its column of names, or of categories.")]
     skip_columns: Annotated[Sequence[str] | None, Help("Columns that hold no items.")]
-    separator: Annotated[str | None, Help("Between cells: a character, tab or space.", "CHAR")]
+    separator: Annotated[str | None, Help("Between cells, such as ; or tab or space.", "CHAR")]
     item_separator: Annotated[str | None, Help("Between the items in one cell.", "CHAR")]
     encoding: Annotated[str | None, Help("Such as utf-8 or cp1252.", "NAME")]
     sheet: Annotated[str | None, Help("The sheet of a workbook.", "NAME")]

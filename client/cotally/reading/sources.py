@@ -88,7 +88,7 @@ def _open(source: object, options: Settings, notes: list[str]) -> tuple[Opened, 
 
         arff, is_one_hot = from_arff(texts[0].whole())
         return arff, Settings(layout="one-hot" if is_one_hot else "categorical") | options
-    if not (options.get("separator") or start.isdigit()) and _JSON.match(texts[0].head):
+    if not options.get("separator") and _JSON.match(texts[0].head):
         from cotally.reading.tables.frames import from_json
 
         if not options.get("item_separator") or texts[0].head.lstrip()[0] == "{":

@@ -16,6 +16,7 @@ _NUMBER = re.compile(
     r"(?P<before>[-−–(+]?) ?(?P<digits>[.,]?\d[\d.,' ]*)(e[-+]?\d+)?(?P<after>[-−)]?)"
 )
 _UNIT = re.compile(r" ?[^\W\d]+\.?$")
+_NO_NUMBER = [*PLACEHOLDERS, "", "?", "-", "#div/0!", "#value!", "#ref!", "#num!"]
 # A spreadsheet writes its booleans in the language of its user.
 _FLAGS = {
     **dict.fromkeys(["1", "1.0", "true", "wahr", "vrai", "verdadero"], True),
@@ -79,9 +80,9 @@ def as_numbers(cells: pa.Array) -> NDArray[np.float64] | None:
         return np.where(np.isfinite(numbers), numbers, np.nan)
     if kind not in (pa.string(), pa.large_string()):
         return None
-    cells = pc.utf8_lower(pc.utf8_trim(cells, " \t\0\xa0$€£¥%"))
-    cells = pc.if_else(pc.is_in(cells, pa.array([*PLACEHOLDERS, "", "?", "-"], kind)), None, cells)
-    for point, groups in [(".", "[, ']"), (",", "[. '\xa0\u202f]")]:
+    cells = pc.utf8_lower(pc.utf8_trim(pc.utf8_normalize(cells, "NFKC"), " \t\0$€£¥%"))
+    cells = pc.if_else(pc.is_in(cells, pa.array(_NO_NUMBER, kind)), None, cells)
+    for point, groups in [(".", "[, ']"), (",", "[. ']")]:
         whole = rf"(0|[1-9]\d*|[1-9]\d?\d?({groups}\d{{3}})+)"
         number = rf"^[-+]?({whole}([{point}]\d*)?|[{point}]\d+)(e[-+]?\d\d?)?$"
         if pc.all(pc.match_substring_regex(cells, number), min_count=0).as_py():

@@ -27,6 +27,7 @@ _INVALID = NO_TIME + 1
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SERIAL_OF_EPOCH = 25_569  # Spreadsheets count days from 30 December 1899.
 _DATE_AND_CLOCK = r"(?s)^(?P<date>.*?)(?:(?:^|,?[\pZT]+)(?P<clock>\d\d?:\d\d.*))?$"
+_DAY_ZERO = r"1899-12-3\d "  # on which a workbook gives a time of day
 _NO_TIMES: Settings = {"time_column": ""}
 # Square names these zones as Rails does, and most others by their city.
 _CITIES = {"Eastern": "New York", "Central": "Chicago", "Mountain": "Denver", "Atlantic": "Halifax"}
@@ -55,7 +56,7 @@ def read_times(table: Table, columns: list[int], options: Settings) -> Times:
     times = _parse(table, columns[0], options)
     for column in columns[1:2]:
         clocks = table.texts(column)
-        micros = clocks.each(lambda text: _clock(text.split(" ", text[4:5] == "-")[-1]))
+        micros = clocks.each(lambda text: _clock(re.sub(_DAY_ZERO, "", text)))
         table.reject(column, micros == _INVALID, "which is not a time of day.", _NO_TIMES)
         times = np.where(times == NO_TIME, NO_TIME, times + micros)
     for column in columns[2:]:
@@ -77,8 +78,7 @@ def _looks_like_time(text: str) -> bool:
 
 
 def _is_clock(text: str) -> bool:
-    """A workbook gives a time of day on its day zero."""
-    return bool(re.match(r"(1899-12-3\d )?\d\d?:\d\d", text))
+    return bool(re.match(rf"({_DAY_ZERO})?\d\d?:\d\d", text))
 
 
 def _zone(name: str) -> str | None:

@@ -2,12 +2,10 @@
 
 import glob
 import io
-import lzma
 import os
 import re
 import sys
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -24,7 +22,6 @@ from cotally.errors import ReadError
 _PIECE = 1 << 22
 _HEAD = 1 << 17
 _UNICODE_OR_WESTERN = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_BROKEN = (OSError, EOFError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -50,12 +47,11 @@ class File:
                     yield stack.enter_context(zipfile.ZipFile(file).open(self.member))
                 else:
                     yield stack.enter_context(xopen(file, "rb", threads=0))
-        except Exception as error:
-            # Each of xopen's decompressors has an exception of its own.
-            if isinstance(error, _BROKEN) or re.match("isal|zlib|.*zstd", type(error).__module__):
-                cause = getattr(error, "strerror", None) or error
-                raise ReadError(f"Can't read {self.name}: {cause}.") from error
-            raise
+        except (UnicodeError, LookupError, MemoryError):
+            raise  # These are not the file's fault, or the decoder can say more.
+        except Exception as error:  # Each decompressor has exceptions of its own.
+            cause = getattr(error, "strerror", None) or error
+            raise ReadError(f"Can't read {self.name}: {cause}.") from error
 
     def read(self, size: int = -1) -> bytes:
         with self.open() as file:

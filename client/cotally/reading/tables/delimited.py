@@ -165,6 +165,9 @@ class Delimited(NamedTuple):
         deque(self.records(), maxlen=0)
 
     def _check_widths(self, names: list[str]) -> None:
+        head = self.head()
+        are_ragged = sum(len(cells) != len(names) for _, cells in head) * 3 > len(head)
+        offers: list[Settings] = [{"layout": "baskets"}] if are_ragged else []
         least = max(at for at, name in enumerate(names, 1) if name or at == 1)
         for line, cells in self.records(strict=False):
             if any(map(trim, cells[len(names) :] if len(cells) >= least else cells)):
@@ -172,7 +175,7 @@ class Delimited(NamedTuple):
                     f"Line {line} has {counted(len(cells), 'cell')} where the table has "
                     f"{len(names)}: {shown(self.separator.join(cells))}. A cell that holds "
                     f"{self.separator!r} needs quotes.",
-                    {"layout": "baskets"},
+                    *offers,
                 )
 
 

@@ -61,16 +61,17 @@ def from_file(data: bytes) -> Table:
 
 
 def from_arff(text: str) -> tuple[Table, bool]:
-    """Weka's table, and whether every column is declared as 0 or 1."""
+    """Weka's table, and whether it is one-hot: sparse, or declared as all 0 or 1."""
     import arff  # type: ignore[import-untyped]
 
     try:
         relation = arff.loads(text)
-    except (arff.ArffException, ValueError) as error:
+    except (arff.ArffException, ValueError, IndexError) as error:
         raise ReadError(f"The ARFF file is broken: {error}") from error
     names, kinds = map(list, zip(*relation["attributes"], strict=True))
     columns = [pa.chunked_array([cells]) for cells in zip(*relation["data"], strict=True)]
-    return Table(names, columns), all(kind == ["0", "1"] for kind in kinds)
+    is_sparse = bool(re.search(r"(?m)^\s*\{", text))
+    return Table(names, columns), is_sparse or all(kind == ["0", "1"] for kind in kinds)
 
 
 def from_json(text: str) -> Table:

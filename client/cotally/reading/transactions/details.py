@@ -12,7 +12,7 @@ from cotally._text.phrases import counted, listed, shown
 from cotally.errors import ReadError
 from cotally.reading.baskets import PLACEHOLDERS, Attribute, Details, Indexes, compact
 from cotally.reading.columns import headers
-from cotally.reading.columns.amounts import numbers_in
+from cotally.reading.columns.amounts import is_number, numbers_in
 from cotally.reading.columns.keys import are_positions, customer_columns, label_columns
 from cotally.reading.columns.times import read_times, time_columns
 from cotally.reading.options import Settings
@@ -45,7 +45,8 @@ def order_ids(parts: list[Texts]) -> Texts:
 
 def read_details(table: Table, used: list[int], options: Settings) -> Details:
     """Those of a table with a row for each transaction, whose `used` columns are seen to."""
-    labels, times = label_columns(table, options), time_columns(table, options)
+    labels = label_columns(table, options)
+    times = [] if options.get("ignore_times") else time_columns(table, options)
     if labels and not options.get("order_column") and headers.is_index(table.names[labels[0]]):
         # Row numbers start again in every file, so as ids they would only collide.
         labels = [] if are_positions(table, labels[0]) else labels
@@ -55,9 +56,11 @@ def read_details(table: Table, used: list[int], options: Settings) -> Details:
         repeats = ids.filled
         repeats[np.unique(ids.codes, return_index=True)[1]] = False
         lines: Settings = {"layout": "order-lines"}
-        table.reject(labels[0], repeats, "as an earlier row does.", lines)
+        table.reject(
+            labels[0], repeats, "as an earlier row does, though each row is a transaction.", lines
+        )
         details.ids = ids.tolist() if ids.filled.any() else None
-    if times and not options.get("ignore_times"):
+    if times:
         details.columns |= describe(table, time=times)
         details.times = read_times(table, times, options)
     customers = [at for at in customer_columns(table, options) if at not in used]
@@ -98,6 +101,9 @@ def _attribute(
     if numbers is not None:
         return _agreed(numbers, orders, name, notes)
     texts = table.texts(column)
+    words = [text for text in texts.values[1:] if not is_number(text)]
+    if 0 < len(words) * 5 < len(texts.values):
+        notes.append(f"Kept {shown(name)} as text, since {shown(words[0])} is not a number.")
     return _text_column(texts.values, _agreed(_codes(texts), orders, name, notes))
 
 
@@ -145,7 +151,8 @@ def _agreed(
     if len(torn) * 2 > max(int(np.count_nonzero(np.bincount(owners) > 1)), 2):
         raise ReadError(
             f"{shown(name)} differs between the lines of {counted(len(torn), 'order')}, so it "
-            "describes a line and not a transaction. Choose another column."
+            "describes a line and not a transaction. Choose another column, or give "
+            "--layout categorical if each line is a transaction."
         )
     if len(torn):
         notes.append(

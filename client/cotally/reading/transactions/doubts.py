@@ -39,6 +39,13 @@ def find_doubt(baskets: Baskets, options: Settings) -> UnclearError | None:
         return None
     counts = np.bincount(baskets.items)
     single = {baskets.names[item] for item in np.flatnonzero(counts == 1).tolist()}
+    if (
+        is_offer
+        and "header" not in options
+        and single.issuperset(rows[0])
+        and len(single) * 2 < len(rows)
+    ):
+        return UnclearError("The first line may be a header.", {"header": True}, {"header": False})
     keys = len(baskets.report.columns)
     problem = _keys(rows, single) or (None if keys else _table(rows))
     are_rare = len(rows) >= FEWEST_TO_JUDGE and len(single) * 2 > len(baskets.items)
@@ -84,7 +91,10 @@ def _unsplit(baskets: Baskets, rows: Rows, options: Settings) -> UnclearError | 
     if options.get("item_separator") or sum(len(row) > 1 for row in rows) * 10 > len(rows):
         return None
     cells, column = [row[0] for row in rows], baskets.report.columns.get("item", "s")
-    mark = list_mark(cells, "\t;,| " if column.lower().endswith("s") else "\t;,|")
+    by_spaces = column.lower().endswith("s") and (
+        options.get("is_offer") or not options.get("separator")
+    )
+    mark = list_mark(cells, "\t;,| " if by_spaces else "\t;,|")
     if not mark:
         return None
     is_line = baskets.report.layout == "baskets" and not baskets.report.columns

@@ -48,9 +48,10 @@ def layout_of(head: str, options: Settings) -> Layout | None:
 
 
 def read_fimi(parts: list[Text], layout: Layout) -> Baskets:
-    text = "\n".join(part.whole() for part in parts)
-    if is_fimi(data := text.encode()):
+    data = b"\n".join(b"".join(map(str.encode, part.pieces())) for part in parts)
+    if is_fimi(data):
         return assemble(layout, *_parse(data), Details())
+    text = data.decode()
     rows = COMMENT.sub("", text)
     if stray := _STRAY.search(rows):
         number = rows.count("\n", 0, stray.start())
