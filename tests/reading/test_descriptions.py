@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 from cotally.errors import ReadError
+from cotally.reading import read
 from tests.reading.support import as_csv, load, random_baskets, rows_of, values_of
 
 ITEMS = ["fig", "oat", "rye", "tea", "jam"]
@@ -108,6 +109,12 @@ def test_a_question_names_columns():
         load(text, asked=["Region"])
     with pytest.raises(ReadError, match="no columns"):
         load("1 2\n3\n", attribute_columns=["Region"])
+
+
+def test_browsing_keeps_the_columns_that_group_orders(shared):
+    path = shared / "data/named/OnlineRetail_2010-12-01.csv"
+    assert list(read(path, browsing=True).attributes) == ["Country"]
+    assert read(path, {"attribute_columns": []}, browsing=True).attributes == {}
 
 
 def passengers():

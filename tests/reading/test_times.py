@@ -62,6 +62,14 @@ def test_impossible_times_are_errors(cells):
         times_of(cells)
 
 
+@pytest.mark.parametrize(
+    ("cell", "year"),
+    [("13/01/68", 2068), ("13/01/69", 1969), ("13/01/2070", 2070), ("0001/1/13", 1)],
+)
+def test_years(cell, year):
+    assert times_of([cell]) == micros([datetime(year, 1, 13, tzinfo=UTC)])
+
+
 def test_a_given_format():
     assert times_of((f"{t:%Hh%M %j %Y}" for t in TIMES), date_format="%Hh%M %j %Y") == micros(TIMES)
 

@@ -26,6 +26,7 @@ def read(
     asked: Sequence[str] = (),
     events: bool = False,
     ignore_times: bool = False,
+    browsing: bool = False,
 ) -> Baskets:
     """Reads a path, a folder, a pattern, "-" for stdin, a binary file, a table or a sparse matrix.
 
@@ -33,14 +34,15 @@ def read(
 
     The keywords say what the reading is for. `asked` has the names in a question's scope, whose
     columns become attributes. With `events` a row is an event, unless the table is plainly order
-    lines or baskets. With `ignore_times` no time is read, so none can be wrong.
+    lines or baskets. With `ignore_times` no time is read, so none can be wrong. With `browsing`
+    order lines keep the columns that sort orders into groups, unless `attribute_columns` is given.
     """
     from cotally.reading.sources import read_source
 
     for name in (options or {}).keys() - ReadOptions.__optional_keys__:
         raise TypeError(f"{name!r} is not an option of reading.")
     given = {name: value for name, value in (options or {}).items() if value is not None}
-    purpose = Settings(asked=asked, events=events, ignore_times=ignore_times)
+    purpose = Settings(asked=asked, events=events, ignore_times=ignore_times, browsing=browsing)
     return read_source(source, purpose | cast(Settings, given))
 
 

@@ -50,11 +50,12 @@ class ReadOptions(TypedDict, total=False):
 
 
 class Settings(ReadOptions, total=False):
-    """The options, with what the reading is for. `read` explains the first three."""
+    """The options, with what the reading is for. `read` explains the first four."""
 
     asked: Sequence[str]
     events: bool
     ignore_times: bool
+    browsing: bool
     is_export: bool
     is_offer: bool  # tried before it is advised, so it gets no benefit of the doubt
 

@@ -112,6 +112,8 @@ def _standard_times(cells: pa.Array, pattern: str | None) -> Times | None:
     if pattern and not pa.types.is_timestamp(cells.type):
         return None
     if (numbers := as_numbers(cells)) is None:
+        if pa.types.is_string(cells.type):
+            cells = pc.if_else(pc.equal(cells, ""), None, cells)
         for zone in (None, "UTC"):
             with suppress(pa.ArrowException):
                 micros = cells.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64())
@@ -152,7 +154,10 @@ def _day(date: str, day_first: bool) -> int:
         return _INVALID
     with suppress(ValueError, OverflowError):
         day = parser.parse(date, default=datetime.min, dayfirst=day_first and bool(first))
-        if day.year > 1 and (not first or int(first[1]) == (day.day if day_first else day.month)):
+        if day.year >= 2069 and str(day.year) not in date:  # as strptime, whatever the year is now
+            day = day.replace(year=day.year - 100)
+        has_year = day.year > 1 or "0001" in date
+        if has_year and (not first or int(first[1]) == (day.day if day_first else day.month)):
             return _micros(lambda: day)
     return _INVALID
 

@@ -1,6 +1,7 @@
 """What a transaction has beside its items: its id, time, customer and attributes."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from cotally.reading.columns.keys import are_positions, customer_columns, label_
 from cotally.reading.columns.times import read_times, time_columns
 from cotally.reading.options import Settings
 from cotally.reading.tables.table import Table, Texts
+
+_MOST_GROUPS = 300
 
 
 class Orders(NamedTuple):
@@ -90,6 +93,21 @@ def add_descriptions(
         details.attributes[name] = _attribute(table, column, numbers, orders, details.notes)
     if details.attributes:
         details.notes.append(f"Kept as attributes: {listed(list(details.attributes))}.")
+
+
+def grouping_columns(table: Table, used: list[int], orders: Orders) -> list[str]:
+    """The other columns with one value in each order, and few in all, such as a country."""
+    found = []
+    for at, name in enumerate(table.names):
+        if at in used or not name or pa.types.is_nested(table.columns[at].type):
+            continue
+        texts = table.texts(at)
+        if 2 <= len(texts.values) - 1 <= min(_MOST_GROUPS, orders.total / 2):
+            disagreements: list[str] = []
+            with suppress(ReadError):
+                _agreed(_codes(texts), orders, name, disagreements)
+                found += [] if disagreements else [headers.spelled(table.names, at)]
+    return found
 
 
 def _attribute(

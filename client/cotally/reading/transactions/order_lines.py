@@ -19,7 +19,13 @@ from cotally.reading.columns.times import Times, read_times, time_columns
 from cotally.reading.options import Settings, UnclearError
 from cotally.reading.tables.table import Mask, Table, Texts
 from cotally.reading.transactions.cells import Cells, cells_of, gather
-from cotally.reading.transactions.details import Orders, add_descriptions, describe, order_ids
+from cotally.reading.transactions.details import (
+    Orders,
+    add_descriptions,
+    describe,
+    grouping_columns,
+    order_ids,
+)
 
 _ROUNDED = "a long code that a spreadsheet has rounded. Export the file again, with codes as text."
 
@@ -74,6 +80,10 @@ def read_order_lines(table: Table, options: Settings) -> Baskets:
         for at in customer_columns(lines, options)
         if [at] != orders or options.get("customer_column")
     ]
+    if options.get("browsing") and options.get("attribute_columns") is None:
+        used = [*orders, *items, *quantities, *time_columns(lines, options), *customers]
+        used += headers.skipped(lines.names, options)
+        options = options | {"attribute_columns": grouping_columns(lines, used, every)}
     add_descriptions(details, lines, customers, every, options)
 
     pa.default_memory_pool().release_unused()  # which NumPy could not use otherwise
