@@ -1,47 +1,44 @@
 """Starts a real server with two workers, and asks it about a small shop."""
 
-from decimal import Decimal
+from itertools import combinations
 
-from shop import orders
+from shop import orders, shuffled
 
 import cotally
 
 
-def show(verdict: cotally.Verdict) -> None:
-    judgement = "real" if verdict.productive else "chance"
-    p = 10 ** Decimal(verdict.log10_p)  # too small for a float
-    print(
-        f"  {' + '.join(verdict.items):<28}{verdict.count:>5} orders   lift {verdict.lift:5.2f}"
-        f"   p = {p:<10.1g}{judgement}"
-    )
+def show(question: str, result: cotally.Result[object]) -> None:
+    _caption, *table = repr(result).splitlines()
+    print(f"\n{question}", *table, sep="\n  ")
+
+
+def count_pairs(label: str, dataset: cotally.Dataset) -> None:
+    verdicts = dataset.query(combinations([row.item for row in dataset.items(limit=1000)], 2))
+    plain, real = (verdicts.column(field).sum() for field in ("productive", "real"))
+    print(f"  {label:<18}{len(verdicts):>6}{plain:>21}{real:>7}")
 
 
 with cotally.local(workers=2) as client:
-    shop = client.dataset("shop")
-    written = shop.insert(orders())
-    print(f"A gRPC server on {client.address} holds {written.transactions:,} orders.")
+    baskets, customers, countries = map(list, zip(*orders(), strict=True))
+    shop, noise = client.dataset("shop"), client.dataset("shuffled")
+    shop.insert(baskets, customers=customers, attributes=[{"country": c} for c in countries])
+    noise.insert(shuffled(baskets))
+    print(f"A gRPC server on {client.address} holds {len(baskets):,} orders.")
 
-    print("\nThe most frequent pair is mere chance, and a rare one is real:")
-    (commonest,) = shop.mine(min_size=2, limit=1)
-    for verdict in shop.query([commonest.items, ["gin", "tonic"]]):
-        show(verdict)
+    print("\nShuffle the items between the orders, and nothing goes together any more.")
+    print("The usual test still finds plenty, since large orders hold more of everything:")
+    print(f"  {'':<19}Pairs   Pass Fisher's test   Real")
+    count_pairs("The shop's orders", shop)
+    count_pairs("After shuffling", noise)
 
-    print("\nEverything that is real, found with no threshold:")
-    for found in shop.discover():
-        if found.self_sufficient:
-            show(found)
+    pairs = [["gin", "tonic"], ["flour", "soap"], ["jam", "sardines"], ["milk", "coffee"]]
+    show("A rare pair may be real, and a common one mere chance:", shop.query(pairs))
+    show("Everything that is real, found with no threshold:", shop.discover())
+    show("Items that avoid each other:", shop.discover(k=1, negative=True))
+    show("What to offer with pasta and milk:", shop.suggest(["pasta", "milk"], k=3))
+    show("What sets the orders from Ireland apart:", shop.compare(where={"country": "Ireland"}))
 
-    print("\nItems that avoid each other:")
-    for found in shop.discover(negative=True):
-        show(found)
-
-    print("\nWhat goes with pasta and milk:")
-    for row in shop.suggest(["pasta", "milk"]):
-        print(f"  {row.item}, in {row.confidence:.0%} of the orders with {' + '.join(row.because)}")
-
-    print("\nAnswers follow the data. After 300 more orders of rice and limes:")
     shop.insert([["rice", "limes"]] * 300)
-    show(shop.query([["rice", "limes"]])[0])
-    print("And once they are deleted:")
+    show("Answers follow the data. After 300 more orders:", shop.query([["rice", "limes"]]))
     shop.delete([["rice", "limes"]], limit=300)
-    show(shop.query([["rice", "limes"]])[0])
+    show("And once they are deleted:", shop.query([["rice", "limes"]]))

@@ -3,43 +3,70 @@
 import csv
 import random
 import sys
+from typing import NamedTuple
 
-# Bought on their own, by this share of customers. Milk and bananas meet often, by chance alone.
+# Bought on their own, in this share of orders. Milk and bananas meet often, by chance alone.
 STAPLES = {
-    "milk": 0.55,
-    "bananas": 0.45,
-    "eggs": 0.25,
-    "bread": 0.15,
-    "apples": 0.15,
-    "rice": 0.08,
-    "butter": 0.05,
-    "pasta": 0.05,
-    "limes": 0.02,
-    "tonic": 0.01,
-    "pesto": 0.01,
-    "parmesan": 0.01,
-    "gin": 0.005,
+    "milk": 0.45,
+    "bananas": 0.35,
+    "eggs": 0.20,
+    **dict.fromkeys(["bread", "apples", "cheese", "onions", "potatoes", "yogurt"], 0.10),
+    **dict.fromkeys(["rice", "butter", "pasta", "flour", "sugar", "oil", "soap", "salt"], 0.04),
+    **dict.fromkeys(["limes", "tonic", "pesto", "parmesan", "gin", "sardines", "jam"], 0.01),
 }
 # Bought together.
 HABITS = {
     ("bread", "butter"): 0.10,
     ("pasta", "pesto", "parmesan"): 0.04,
-    ("gin", "tonic"): 0.01,
+    ("gin", "tonic"): 0.015,
 }
+# Most customers drink one or the other, and few drink both.
+DRINKS = [["tea"], ["coffee"], ["tea", "coffee"], []]
+TASTES = {"France": [20, 50, 2, 28], "Ireland": [50, 20, 2, 28]}
+# Two things that fool a test of independence: restaurants, which buy more of everything, and one
+# customer who places the same order every week.
+RESTAURANTS, APPETITE = 0.06, 8
+WEEKLY_ORDER, WEEKS = ["jam", "sardines"], 50
 
 
-def orders(n: int = 5000, seed: int = 7) -> list[list[str]]:
+class Order(NamedTuple):
+    items: list[str]
+    customer: str
+    country: str
+
+
+def orders(n: int = 5000, seed: int = 7) -> list[Order]:
     rng = random.Random(seed)
-    made = []
-    for _ in range(n):
-        items = {item for item, share in STAPLES.items() if rng.random() < share}
+    made = [Order(WEEKLY_ORDER, "C0", "Ireland")] * WEEKS
+    while len(made) < n:
+        appetite = APPETITE if rng.random() < RESTAURANTS else 1
+        country = rng.choice(list(TASTES))
+        items = {item for item, share in STAPLES.items() if rng.random() < share * appetite}
         items.update(*(habit for habit, share in HABITS.items() if rng.random() < share))
-        # Most customers drink one or the other, and few drink both.
-        (drinks,) = rng.choices([["tea"], ["coffee"], ["tea", "coffee"], []], [30, 40, 2, 28])
-        made.append(sorted(items.union(drinks)))
-    return [order for order in made if order]
+        items.update(*rng.choices(DRINKS, TASTES[country]))
+        if items:
+            made.append(Order(sorted(items), f"C{rng.randint(1, 4 * n)}", country))
+    rng.shuffle(made)
+    return made
+
+
+def shuffled(baskets: list[list[str]], seed: int = 7) -> list[list[str]]:
+    """Baskets of the same sizes, with each item as often, in which nothing goes together.
+
+    Random pairs of baskets deal out again the items that they don't share (Curveball).
+    """
+    rng, sets = random.Random(seed), list(map(set, baskets))
+    for _ in range(20 * len(sets)):
+        a, b = rng.sample(range(len(sets)), 2)
+        shared, loose = sets[a] & sets[b], sorted(sets[a] ^ sets[b])
+        rng.shuffle(loose)
+        cut = len(sets[a]) - len(shared)
+        sets[a], sets[b] = shared.union(loose[:cut]), shared.union(loose[cut:])
+    return list(map(sorted, sets))
 
 
 if __name__ == "__main__":
-    lines = ((f"A{number}", item) for number, order in enumerate(orders(), 1) for item in order)
-    csv.writer(sys.stdout, lineterminator="\n").writerows([("order", "item"), *lines])
+    lines = csv.writer(sys.stdout, lineterminator="\n")
+    lines.writerow(["order", "item", "customer", "country"])
+    for number, order in enumerate(orders(), 1):
+        lines.writerows([f"A{number}", item, order.customer, order.country] for item in order.items)

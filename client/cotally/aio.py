@@ -8,10 +8,8 @@ from contextlib import aclosing, asynccontextmanager
 from datetime import timedelta
 from typing import Any, Literal, Self, TypeVar, Unpack, cast, overload
 
-import numpy as np
-
 from cotally import reading
-from cotally._columns.itemlists import Item, ItemLists, Time
+from cotally._columns.itemlists import Item, Time
 from cotally._wire import attributes as attribute_columns
 from cotally._wire import batches, replies, uploads, values
 from cotally._wire.endpoint import connector, resolve
@@ -99,20 +97,21 @@ class Dataset:
         flat = values.transactions(rows)
         listed_ids = None if ids is None else values.keys(ids, "ids")
         upload = uploads.Upload(
-            uploads.compact_if_large(flat, listed_ids)
-            if customers is None and attributes is None
-            else ItemLists.from_names(flat.names, flat.sizes),
+            uploads.compact_if_large(flat, listed_ids),
             listed_ids,
             None if times is None else values.microseconds(times),
             None if customers is None else attribute_columns.customers(customers),
             {} if attributes is None else attribute_columns.columns(attributes, len(flat.sizes)),
         )
-        return replies.receipt(Inserted, await uploads.send(self._transport, request, upload, None))
+        with values.naming_the_row(flat, "rows"):
+            reply = await uploads.send(self._transport, request, upload, None)
+        return replies.receipt(Inserted, reply)
 
     async def load(
         self,
         source: object,
         *,
+        events: bool = False,
         keep_case: bool = False,
         replace: bool = False,
         again: bool = False,
@@ -121,21 +120,20 @@ class Dataset:
     ) -> Loaded:
         """Adds the transactions of a file, a table, a sparse matrix or `Baskets`, all or none.
 
+        With `events`, each row of a table is a transaction and its columns are attributes.
         A dataset that this makes matches names folded, unless `keep_case`. A known id with other
         items is an error, unless `replace`. Content that was loaded before is not loaded twice,
         unless `again`. `progress(sent, total)` hears how many transactions have been sent.
         """
         settings = cast(reading.ReadOptions, checked(options, reading.ReadOptions))
-        baskets = await self._transport.offload(lambda: _baskets(source, settings))
+        baskets = await self._transport.offload(lambda: _baskets(source, settings, events))
         request = self._write(
             pb.InsertRequest,
             matching="exact" if keep_case else "folded",
             keep_known_ids=not replace,
             fingerprint=None if again else baskets.fingerprint,
         )
-        sizes = np.diff(baskets.ends, prepend=0)
-        rows = ItemLists(np.array(baskets.names, object), baskets.items, sizes)
-        upload = uploads.Upload(rows, baskets.ids, baskets.times)
+        upload = uploads.Upload.of(baskets)
         try:
             reply = await uploads.send(self._transport, request, upload, progress)
         except IdConflictError as error:
@@ -214,7 +212,9 @@ class Dataset:
         like = None if similar_to is None else values.text(similar_to)
         request = pb.ListItemsRequest(dataset=self.name)
         fill(request, similar_to=like, limit=limit, **checked(scope, Scoped))
-        return replies.item_counts(await self._transport.call(self._stub.ListItems, request))
+        return replies.item_counts(
+            await self._transport.call(self._stub.ListItems, request), request
+        )
 
     async def attributes(self, limit: int = 10, **scope: Unpack[Scoped]) -> list[Attribute]:
         """Each attribute, in order of name, with its `limit` commonest values or its range."""
@@ -307,7 +307,7 @@ class Dataset:
         """
         request = self._search(pb.CompareRequest, checked(options, CompareOptions))
         fill(request, k=k, by=by)
-        return await self._whole(Difference, self._stub.Compare, request, zone=request.scope.zone)
+        return await self._whole(Difference, self._stub.Compare, request)
 
     async def suggest(
         self, basket: Row, k: int = 10, **options: Unpack[SuggestOptions]
@@ -403,27 +403,25 @@ class Dataset:
     def _search(self, kind: type[Request], options: Mapping[str, Any]) -> Request:
         return fill(kind(), dataset=self.name, packed=True, **options)
 
-    async def _whole(
-        self, row_type: type[T], method: Any, request: object, zone: str = ""
-    ) -> Result[T]:
+    async def _whole(self, row_type: type[T], method: Any, request: object) -> Result[T]:
         messages = await self._transport.collect(method, request)
-        return Result.concatenate([replies.result(row_type, part, zone=zone) for part in messages])
+        return Result.concatenate([replies.result(row_type, part, request) for part in messages])
 
     async def _parts(
         self, row_type: type[T], method: Any, request: object
     ) -> AsyncGenerator[Result[T]]:
         async with aclosing(self._transport.stream(method, request)) as messages:
             async for message in messages:
-                yield replies.result(row_type, message)
+                yield replies.result(row_type, message, request)
 
 
-def _baskets(source: object, options: reading.ReadOptions) -> reading.Baskets:
+def _baskets(source: object, options: reading.ReadOptions, events: bool) -> reading.Baskets:
     if isinstance(source, reading.Baskets):
-        if any(value is not None for value in options.values()):
+        if events or any(value is not None for value in options.values()):
             raise InvalidArgumentError("Baskets are already read. Give the options to read().")
         return source
     try:
-        return reading.read(source, options)
+        return reading.read(source, options, events=events)
     except ModuleNotFoundError as error:
         raise MissingPackageError(
             f"Reading needs {error.name}. Install cotally-client with its `files` extra."

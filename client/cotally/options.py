@@ -119,8 +119,6 @@ class ExportOptions(Scoped, total=False):
 
 # On the wire a zero in these means "the default", which is not what a caller who writes 0 means.
 _AT_LEAST_ONE = {"family_size", "limit", "max_because", "max_consequent_size", "max_transactions"}
-# And in these, so does an empty list.
-_NOT_EMPTY = {"among", "attributes"}
 
 
 def checked(options: Mapping[str, Any], allowed: Any, what: str = "This call") -> Mapping[str, Any]:
@@ -184,8 +182,10 @@ def _set(message: Message, field: FieldDescriptor, value: Any) -> None:
         getattr(message, name).update({values.text(item): v for item, v in dict(value).items()})
     elif field.is_repeated:
         getattr(message, name).extend(values.texts(value, name))
-        if name in _NOT_EMPTY and not getattr(message, name):
-            raise InvalidArgumentError(f"{name} is empty. List one, or give None to allow any.")
+        if name == "attributes" and not getattr(message, name):  # on the wire, that means all
+            raise InvalidArgumentError(
+                "attributes is empty. List one, or leave out attributes with `excluding`."
+            )
     elif name in _AT_LEAST_ONE and value == 0:
         raise ValueError
     else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
@@ -24,6 +24,10 @@ from cotally._columns.blocks import (
 from cotally._columns.nested import is_present
 from cotally.errors import InvalidArgumentError
 from cotally.records import Difference, Groups, Verdict
+from cotally.report import views
+from cotally.report.findings import Findings
+from cotally.report.question import Question
+from cotally.report.wording import printable
 from cotally.scopes import Range, Scope
 
 if TYPE_CHECKING:
@@ -57,6 +61,7 @@ class Result(Sequence[Row]):
     """For `query(subsets=True)`, the productive, non-redundant subsets of what was asked."""
     groups: Groups | None = None
     """For `compare`, the sizes of its two groups."""
+    _request: Any = None
     _page: tuple[int, Sequence[Row]] = field(default=(-1, ()), init=False)
 
     @classmethod
@@ -173,20 +178,45 @@ class Result(Sequence[Row]):
         return frames.to_polars(self.columns)
 
     def to_arrow(self) -> pyarrow.Table:
-        """With the same types as `to_polars`."""
+        """As `to_polars`, but the strings in a list of items are dictionary-coded."""
         return frames.to_arrow(self.columns)
 
+    def findings(
+        self, size: int, order: str = "", total: int | None = None, view: views.View | None = None
+    ) -> Findings:
+        """The first rows in words, as a table or a report shows them.
+
+        `order` says how they are sorted, and `total` how many there were if these are the best.
+        """
+        question = Question.of(self._request)
+        view = view or views.view_of(self.row_type, question) or views.COUNTS
+        best: list[Any] = list(self[:size])
+        total = len(self) if total is None else total
+        rows = list(map(asdict, best))
+        return Findings(
+            view, rows, order, total, self.transactions, question, self.groups, self.truncated
+        )
+
     def __repr__(self) -> str:
-        return display.text_table(self._caption(), self.fields, list(self[:_ROWS_SHOWN]))
+        return display.text_table(*self._table())
 
     def _repr_html_(self) -> str:
-        return display.html_table(self._caption(), self.fields, list(self[:_ROWS_SHOWN]))
+        return display.html_table(*self._table())
 
-    def _caption(self) -> str:
+    def _table(self) -> tuple[str, Sequence[str], list[list[str]]]:
+        findings = self.findings(_ROWS_SHOWN)
+        caption = printable(f"{findings.nothing_to_ask() or ''} {self._caption(findings)}".lstrip())
+        if findings.view is views.COUNTS:
+            return caption, self.fields, display.cells(self.fields, list(self[:_ROWS_SHOWN]))
+        columns = findings.narrow_columns()
+        cells = [[column.text(row) for column in columns] for row in findings.folded_rows()]
+        return caption, [column.heading for column in columns], cells
+
+    def _caption(self, findings: Findings) -> str:
         shown = f"first {_ROWS_SHOWN} of " if len(self) > _ROWS_SHOWN else ""
         notes = [
             f"{self.row_type.__name__} rows: {shown}{len(self):,}",
-            f"transactions: {self.transactions:,}",
+            findings.between() or f"transactions: {self.transactions:,}",
             f"revision: {self.revision}",
         ]
         if self.truncated:

@@ -209,9 +209,8 @@ class Watch(Generic[Row]):
                 raise UnavailableError("The server ended the watch.")
             messages.append(message)
         last = messages[-1]
-        decode = partial(
-            replies.result, self._row_type, asked=self._asked, zone=self._request.compare.scope.zone
-        )
+        question = getattr(self._request, str(self._request.WhichOneof("result")))
+        decode = partial(replies.result, self._row_type, request=question, asked=self._asked)
         nothing = decode(last, table=Table())
 
         def rows(change: pb.Change.ValueType) -> Result[Row]:

@@ -114,14 +114,43 @@ def test_an_export_of_pairs_for_spmf_is_not_taken_for_a_table(run, on_shop, clie
 
 
 def test_export_writes_the_documented_fields(on_shop, shop):
-    shop.insert([["b", "a"]], ids=["7"], times=[datetime(2024, 3, 1)])
-    time = "2024-03-01T00:00:00.000000Z"
-    assert objects(on_shop("export").stdout) == [{"items": ["a", "b"], "id": "7", "time": time}]
-    assert list(csv.reader(io.StringIO(on_shop("export", "--format", "csv").stdout))) == [
-        ["transaction", "id", "time", "item"],
-        ["1", "7", time, "a"],
-        ["1", "7", time, "b"],
+    shop.insert([["b", "a"]], ["7"], [datetime(2024, 3, 1)], ["Ann"], [{"city": "Oslo", "sum": 2}])
+    time, customer = "2024-03-01T00:00:00.000000Z", shop.export()[0].customer
+    facts = {"customer": customer, "attributes": {"city": "Oslo", "sum": 2}}
+    assert objects(on_shop("export").stdout) == [
+        {"items": ["a", "b"], "id": "7", "time": time, **facts}
     ]
+    assert list(csv.reader(io.StringIO(on_shop("export", "--format", "csv").stdout))) == [
+        ["transaction", "id", "time", "item", "customer", "attributes"],
+        ["1", "7", time, "a", customer, '{"city": "Oslo", "sum": 2.0}'],
+        ["1", "7", time, "b", customer, '{"city": "Oslo", "sum": 2.0}'],
+    ]
+
+
+@pytest.mark.parametrize("format", ["jsonl", "csv"])
+def test_customers_and_attributes_load_back(run, on_shop, client, shop, format):
+    facts = [{"note": name, name: -1.5} for name in AWKWARD]
+    customers = [n % 3 or None for n in range(len(facts))]
+    shop.insert([["tea"]] * len(facts), customers=customers, attributes=facts)
+    copy = client.dataset(shop.name + "-copy")
+    run("load", "-", "--dataset", copy.name, input=on_shop("export", "--format", format).stdout)
+    assert [row.attributes for row in copy.export()] == facts
+    stand_ins = [row.customer for row in copy.export()]
+    assert list(map(stand_ins.index, stand_ins)) == list(map(customers.index, customers))
+
+
+def test_a_load_keeps_the_customer_and_the_attributes_that_it_is_told_to(on_shop, shop):
+    lines = [f"{n},tea,c{n % 10},{'Oslo' if n else 'Rome'},1 High St,{n}.5" for n in range(20)]
+    text = "\n".join(["order,item,customer,city,address,total", *lines])
+    on_shop("load", "-", "--attribute-columns", "city,total", "--order-column", "order", input=text)
+    assert [row["name"] for row in objects(on_shop("attributes", "--format", "jsonl").stdout)] == [
+        "city",
+        "total",
+    ]
+    for command in ("attributes", "describe"):
+        assert "Oslo (19), Rome (1)" in on_shop(command).stdout
+        assert "0.5 to 19.5" in on_shop(command).stdout
+    assert "Deleted 4 " in on_shop("delete", "--customer", "c1", "--customer", "c2").stderr
 
 
 def test_export_says_when_it_is_not_exact(run, awkward):

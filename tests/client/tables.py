@@ -38,6 +38,10 @@ def table(**columns):
                 return pb.Column(integers=integers(values))
             case float():
                 return pb.Column(doubles=struct.pack(f"<{len(values)}d", *values))
+            case tuple():
+                itemsets = front_coded([list(each) for row in values for each in row])
+                sizes = integers(list(map(len, values)))
+                return pb.Column(row_lists={"itemsets": itemsets, "sizes": sizes})
         return pb.Column(rows=front_coded(values))
 
     return pb.Table(columns={name: column(values) for name, values in columns.items() if values})

@@ -15,6 +15,7 @@ import pytest
 
 import cotally
 from cotally._wire import batches, uploads
+from cotally._wire.transport import Limits
 
 rng = random.Random(7)
 ROWS = [
@@ -122,7 +123,7 @@ def test_reads_agree_with_the_definitions(stocked):
         assert rule.confidence == pytest.approx(both / every[rule.antecedent])
 
     assert {row.items for row in stocked.discover()} == set(combinations("xyz", 2))
-    assert {(row.item, row.because) for row in stocked.suggest(["x"])} == {
+    assert {(row.item, row.because) for row in stocked.suggest(["x"], real_only=True)} == {
         ("y", ("x",)),
         ("z", ("x",)),
     }
@@ -134,8 +135,8 @@ def test_reads_agree_with_the_definitions(stocked):
 def test_a_list_asked_in_parts_has_the_same_answer(stocked, options, monkeypatch):
     itemsets = [*filter(None, ROWS[:60]), ["typo"], ["a", "b"], ["b", "a", "b"]]
     whole = stocked.query(itemsets, **options)
-    monkeypatch.setattr(batches, "MAX_ROWS", 7)
-    monkeypatch.setattr(batches, "MAX_SUBSETS", 64)
+    monkeypatch.setattr(batches, "REPLY_ROWS", 7)
+    monkeypatch.setattr(stocked._inner._transport, "_limits", Limits(9, 64, 60, 9))
     parted = stocked.query(itemsets, **options)
     assert list(parted) == list(whole)
     assert Counter(parted.subsets or ()) == Counter(whole.subsets or ())
@@ -147,7 +148,7 @@ def test_lists_past_the_servers_limits(stocked, monkeypatch):
     assert len(stocked.query([["a", *range(n, n + 15)] for n in range(600)])) == 600
     assert list(stocked.query([])) == list(stocked.suggest_many([])) == []
     whole = stocked.suggest_many([["x"], ["a"], ["y", "z"]] * 3)
-    monkeypatch.setattr(batches, "MAX_ROWS", 20)
+    monkeypatch.setattr(batches, "REPLY_ROWS", 20)
     assert list(stocked.suggest_many([["x"], ["a"], ["y", "z"]] * 3)) == list(whole)
 
 
@@ -211,3 +212,17 @@ def test_asyncio(client, shop):
                 assert [update async for update in live] == []
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("row", [[""], [], ["x" * 2000], list(range(17))])
+def test_an_error_in_a_batch_names_the_row(stocked, row, monkeypatch):
+    monkeypatch.setattr(batches, "REPLY_ROWS", 7)
+    with pytest.raises(cotally.CotallyError, match=r"^itemsets\[10\]: "):
+        stocked.query([["a", "b"]] * 10 + [row, ["c"]])
+
+
+def test_an_error_in_a_write_or_in_baskets_names_the_row(stocked, monkeypatch):
+    monkeypatch.setattr(batches, "REPLY_ROWS", 20)
+    for call, name in ((stocked.insert, "rows"), (stocked.suggest_many, "baskets")):
+        with pytest.raises(cotally.InvalidArgumentError, match=rf"^{name}\[5\]: An item"):
+            call([["a"]] * 5 + [["b", ""], ["c"]])

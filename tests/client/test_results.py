@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cotally import (
+    Difference,
     Discovery,
     Itemset,
     Result,
@@ -17,7 +18,8 @@ from cotally import (
 )
 from cotally._wire import replies, values
 from cotally.v1 import service_pb2 as pb
-from tests.client.tables import table
+from cotally.v1.columns_pb2 import Table
+from tests.client.tables import table, texts
 
 itemsets = st.lists(st.sampled_from(["a", "b", "B", "é", "10", "9"]), min_size=1, unique=True)
 messages = st.lists(st.lists(st.tuples(itemsets, st.integers(0, 8))), min_size=1, max_size=4)
@@ -63,6 +65,17 @@ def test_a_result_acts_as_the_list_of_its_rows(parts, data):
         result[len(rows)]
 
 
+@given(st.sets(st.frozensets(st.integers(0, 6) | st.integers(250, 260), min_size=1, max_size=5)))
+def test_a_walk_of_a_tree_is_spelled_out_in_order_of_name(leaves):
+    """Every prefix is a row, but for some, as when a search has a least size."""
+    paths = [[str(item) for item in sorted(leaf, reverse=True)] for leaf in leaves]
+    prefixes = {tuple(path[: n + 1]) for path in paths for n in range(len(path))}
+    walk = [list(row) for n, row in enumerate(sorted(prefixes)) if n % 5 not in (2, 3)]
+    padding = [[f"x{n}"] for n in range(300 * (len(leaves) % 2))]  # for codes of two bytes
+    result, rows = mined([[(row, 1) for row in walk + padding]])
+    assert list(result) == rows
+
+
 @given(messages)
 def test_frames_hold_the_rows(parts):
     result, rows = mined(parts)
@@ -87,6 +100,30 @@ def test_a_split_follows_its_items_when_they_are_sorted():
     assert (row.items, row.weakest_split) == (("a", "b", "c"), (("a",), ("b", "c")))
 
 
+def test_a_column_that_is_left_out_is_absent_in_every_row():
+    packed = table(items=[["a", "b"], ["c"]], count=[3, 2])
+    row = replies.result(Discovery, pb.DiscoverResponse(packed=packed))[1]
+    assert (row.real, row.adjusted_lift, row.explained_by, row.owed_to) == (False, None, None, ())
+
+
+def test_the_attributes_of_all_parts_are_one_column():
+    def part(**columns):
+        packed = table(items=[["a"], ["b"]])
+        packed.columns["time"].times = bytes(16)
+        packed.columns["attributes"].attributes.MergeFrom(Table(columns=columns))
+        return replies.result(Transaction, pb.ExportResponse(packed=packed))
+
+    total = table(total=[nan, 2.5]).columns["total"]
+    result = Result.concatenate(
+        [part(), part(city={"texts": texts(["Oslo", ""])}), part(total=total)]
+    )
+    expected = [{}, {}, {"city": "Oslo"}, {}, {}, {"total": 2.5}]
+    assert [row.attributes for row in result] == list(result.to_pandas()["attributes"]) == expected
+    assert [row.attributes for row in result.take([5, 2])] == [expected[5], expected[2]]
+    assert result.to_polars()["attributes"][2] == {"city": "Oslo", "total": None}
+    assert len(set(result)) == 4
+
+
 def test_absent_values_are_null_and_sort_last():
     result = verdicts()
     assert result.to_polars().to_dicts() == result.to_arrow().to_pylist()
@@ -99,18 +136,20 @@ def test_absent_values_are_null_and_sort_last():
     assert [row.lift for row in result.sorted("lift", descending=True)] == [2.0, 1.5, None]
 
 
-@pytest.mark.parametrize("row_type", [Itemset, Discovery, Rule, Suggestion, Transaction])
+@pytest.mark.parametrize(
+    "row_type", [Itemset, Difference, Discovery, Rule, Suggestion, Transaction]
+)
 def test_an_empty_result_still_has_its_columns(row_type):
-    result = replies.result(row_type, pb.MineMISResponse())
+    result = replies.result(row_type, pb.CompareResponse(), pb.CompareRequest())
     fields = list(row_type.__dataclass_fields__)
     assert list(result) == []
     assert list(result.to_pandas()) == result.to_polars().columns == fields
-    assert result.to_polars().to_arrow().schema == result.to_arrow().schema
-    assert fields[0] in repr(result)
+    assert result.to_arrow().column_names == fields
+    assert repr(result).startswith("The dataset holds no transactions.")
 
 
 def test_names_stay_text_on_display():
     assert "\x1b" not in repr(verdicts())
-    assert "c, b | a" in repr(verdicts())
+    assert "explained by c + b, and a" in repr(verdicts())
     assert "<b>" not in verdicts()._repr_html_()
     assert "&lt;b&gt;" in verdicts()._repr_html_()

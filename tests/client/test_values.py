@@ -62,6 +62,40 @@ def test_bad_rows_are_explained(rows, cause):
         values.flatten(rows)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"rows": np.array([[0, 1], [1, 1]])}, "one-hot.*load"),
+        ({"rows": [[0, 1, 0], [1, 1, 0]]}, "one-hot.*load"),
+        ({"rows": [["tea"], {"fig": 1, "oat": 0}]}, r"rows\[1\].*attributes.*load"),
+        ({"rows": [["tea"], ["tea", 1.5]]}, r"rows\[1\]: An item"),
+        ({"ids": ["a", 1.5]}, r"ids\[1\]"),
+        ({"customers": [None, b"c"]}, r"customers\[1\]"),
+        ({"customers": ["c"]}, "2 rows but 1 customers"),
+        ({"times": [None, datetime.min.replace(tzinfo=timezone(timedelta(hours=14)))]}, "9999"),
+        ({"times": [None, np.datetime64("586600-01-01")]}, r"times\[1\].*9999"),
+        ({"times": np.array(["2025-01-01", "586600-01-01"], "M8[D]")}, r"times\[1\].*9999"),
+        ({"attributes": {"city": ["a", "b"]}}, "a dict for each row"),
+        ({"attributes": [{}]}, "2 rows but 1 attributes"),
+        ({"attributes": [{}, "Oslo"]}, r"attributes\[1\] must be a dict"),
+        ({"attributes": [{"a": 1}, {"a": "x"}]}, r"text in attributes\[1\].*number in"),
+        ({"attributes": [{}, {"a": ["x"]}]}, r"attributes\[1\]\['a'\]"),
+        ({"attributes": [{}, {"a": float("inf")}]}, "finite"),
+        ({"attributes": [{}, {"a": 2**53 + 1}]}, "as text"),
+    ],
+)
+def test_a_bad_insert_names_the_cause_and_the_row(scripted, arguments, cause):
+    with pytest.raises(InvalidArgumentError, match=cause):
+        scripted.insert(**{"rows": [["tea"], ["jam"]]} | arguments)
+
+
+@pytest.mark.parametrize(
+    "rows", [[[0, 1], [0, 1]], [[0], [1]], [{"fig": 2}], [dict.fromkeys("ab")]]
+)
+def test_rows_that_only_look_like_a_matrix_are_items(rows):
+    assert values.transactions(rows).names == [str(item) for row in rows for item in row]
+
+
 def test_every_kind_of_time_is_the_same_instant():
     instant = datetime(2025, 3, 1, tzinfo=UTC)
     eastern = instant.astimezone(timezone(timedelta(hours=-5)))

@@ -40,7 +40,8 @@ def _doubles(column: pb.Column, rows: int) -> NDArray[np.float64]:
 
 
 def _items(column: pb.Column, rows: int) -> ItemLists:
-    return ItemLists.unpack(column.rows) if column.rows.sizes.data else ItemLists.empty(rows)
+    is_sent = column.HasField("rows")
+    return ItemLists.unpack(column.rows, by_name=True) if is_sent else ItemLists.empty(rows)
 
 
 # By the type of the row's field. A column that is left out is absent, false or empty in every row.
@@ -116,24 +117,25 @@ class PackedBlock(Block):
     @cached_property
     def columns(self) -> Columns:  # type: ignore[override]
         types = field_types(self._row_type)
-        columns = {name: self._decode(name) for name in types}
-        if isinstance(self._asked, ItemLists):
-            columns["items"] = self._asked[columns["index"]]
-        elif self._asked is not None:
-            columns["items"] = ItemLists.unpack(self._asked)
-        for name in (name for name, kind in types.items() if kind == Items):
-            listed = columns[name]
-            found = self._asked is None
-            if found and "weakest_split" not in columns:
-                columns[name] = listed.sorted_by_name()
-                continue
-            places = listed.places_by_name() if found else listed.places_without_repeats()
-            columns[name] = listed.pick(places)
-            if "weakest_split" in columns:
-                masks = columns["weakest_split"]
-                positions = places - listed.starts[rows := listed.row_of_item[places]]
-                sides = masks[rows] >> positions.astype(np.uint64) & 1 == 1
-                columns["weakest_split"] = Splits.of(columns[name], sides, masks != 0)
+        is_split = "weakest_split" in types  # whose positions are those of the items as sent
+        is_listed = is_split or self._asked is not None
+        columns: dict[str, Any] = {
+            n: None if n == "items" and is_listed else self._decode(n) for n in types
+        }
+        return self._with_listed_items(columns) if is_listed else columns
+
+    def _with_listed_items(self, columns: dict[str, Any]) -> Columns:
+        asked = self._asked
+        if isinstance(asked, ItemLists):
+            listed = asked[columns["index"]]
+        else:
+            listed = ItemLists.unpack(self._packed("items").rows if asked is None else asked)
+        places = listed.places_by_name() if asked is None else listed.places_without_repeats()
+        columns["items"] = listed.pick(places)
+        if (masks := columns.get("weakest_split")) is not None:
+            positions = places - listed.starts[rows := listed.row_of_item[places]]
+            sides = masks[rows] >> positions.astype(np.uint64) & 1 == 1
+            columns["weakest_split"] = Splits.of(columns["items"], sides, masks != 0)
         return columns
 
 

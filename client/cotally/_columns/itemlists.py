@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from cotally._columns import front_coding
 from cotally._columns.packed import pack_integers, pack_texts, unpack_integers, unpack_texts
 from cotally.v1.columns_pb2 import PackedRows
 
@@ -40,15 +41,20 @@ class ItemLists:
         return cls(np.empty(0, object), np.empty(0, np.int32), np.zeros(rows, np.int64))
 
     @classmethod
-    def unpack(cls, message: PackedRows) -> Self:
-        """Its names are sorted."""
-        names, items = _intern(unpack_texts(message.names), sorted)
+    def unpack(cls, message: PackedRows, *, by_name: bool = False) -> Self:
+        """Its names are sorted, and with `by_name` so is each row."""
+        names, codes = _intern(unpack_texts(message.names), sorted)
         sizes = unpack_integers(message.sizes).astype(np.int64)
+        items = codes
         if message.HasField("items"):
-            items = items.take(unpack_integers(message.items))
+            items = unpack_integers(message.items)
+            narrowest: Any = np.min_scalar_type(len(names)) if len(names) < 2**16 else np.int32
+            items = codes.astype(narrowest).take(items)
         if len(shared := unpack_integers(message.shared)):
-            items = _restore_prefixes(items, sizes, shared.astype(np.int64))
-        return cls(names, items, sizes)
+            if by_name and front_coding.is_tree_walk(items, sizes, shared):
+                return cls(names, front_coding.sorted_rows(items, sizes, shared), sizes)
+            items = front_coding.rows(items, sizes, shared.astype(np.int64))
+        return cls(names, items, sizes)._sorted_by_name() if by_name else cls(names, items, sizes)
 
     def pack(self) -> PackedRows:
         used = self._without_unused_names()
@@ -61,7 +67,8 @@ class ItemLists:
     def concatenate(cls, parts: Sequence["ItemLists"]) -> Self:
         sizes = np.concatenate([part.sizes for part in parts])
         if all(np.array_equal(part.names, parts[0].names) for part in parts[1:]):
-            return cls(parts[0].names, np.concatenate([part.items for part in parts]), sizes)
+            joined = np.concatenate([part.items for part in parts], dtype=np.int32)
+            return cls(parts[0].names, joined, sizes)
         # A part that was cut from a larger whole may have far more names than it uses.
         parts = [p._without_unused_names() if len(p.names) > len(p.items) else p for p in parts]
         names, codes = _intern(list(chain.from_iterable(part.names for part in parts)))
@@ -102,8 +109,12 @@ class ItemLists:
         sizes = np.bincount(self.row_of_item[places], minlength=len(self))
         return type(self)(self.names, self.items[places], sizes)
 
-    def sorted_by_name(self) -> Self:
+    def _sorted_by_name(self) -> Self:
         """For sorted `names`. Sorting the items is several times quicker than their places."""
+        is_rising = np.concatenate([[True], self.items[1:] > self.items[:-1], [True]])
+        is_rising[self.ends] = True  # where a row starts
+        if is_rising.all():
+            return self
         bits = len(self.names).bit_length()
         kind: Any = np.int32 if len(self) << bits < 2**31 else np.int64
         keys = (np.arange(len(self), dtype=kind) << bits).repeat(self.sizes)
@@ -174,23 +185,3 @@ def _intern(
     codes = dict(zip(order(dict.fromkeys(names)), count()))
     items = np.fromiter(map(codes.__getitem__, names), np.int32, len(names))
     return np.fromiter(codes, object, len(codes)), items
-
-
-def _restore_prefixes(suffixes: Integers, sizes: Integers, shared: Integers) -> Integers:
-    """Undoes front coding, a depth at a time.
-
-    A row that shares its item at some depth follows a row that is at least as deep. So among the
-    rows that reach that depth, the item is the one that was last spelled out.
-    """
-    items = np.empty(sizes.sum(), suffixes.dtype)
-    places = sizes.cumsum() - sizes
-    suffix_starts = (sizes - shared).cumsum() - sizes  # where depth 0 would be, were it sent
-    for depth in range(sizes.max(initial=0)):
-        if sizes.min() <= depth:
-            rows = np.flatnonzero(sizes > depth)
-            columns = sizes, shared, places, suffix_starts
-            sizes, shared, places, suffix_starts = (column.take(rows) for column in columns)
-        spelled = np.flatnonzero(shared <= depth)
-        runs = np.diff(spelled, append=len(sizes))
-        items[depth:][places] = suffixes.take(suffix_starts.take(spelled) + depth).repeat(runs)
-    return items

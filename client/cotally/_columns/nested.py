@@ -28,7 +28,7 @@ class ItemsetLists:
         sizes = unpack_integers(message.sizes).astype(np.int64)
         if not sizes.any():
             return cls(ItemLists.empty(0), np.zeros(rows, np.int64))
-        return cls(ItemLists.unpack(message.itemsets).sorted_by_name(), sizes)
+        return cls(ItemLists.unpack(message.itemsets, by_name=True), sizes)
 
     @classmethod
     def concatenate(cls, parts: Sequence["ItemsetLists"]) -> Self:

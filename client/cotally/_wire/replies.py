@@ -28,11 +28,11 @@ class Reply(Protocol):
 def result(
     row_type: type[Row],
     reply: Reply,
+    request: Any = None,
     *,
     table: columns_pb2.Table | None = None,
     asked: columns_pb2.PackedRows | ItemLists | None = None,
     first_basket: int = 0,
-    zone: str = "",
 ) -> Result[Row]:
     state = reply.state
     block = PackedBlock(row_type, table or reply.packed, state.transactions, asked, first_basket)
@@ -44,7 +44,8 @@ def result(
         state.transactions,
         truncated=getattr(reply, "truncated", False),
         unknown_items=tuple(reply.unknown_items),
-        groups=_groups(reply, zone) if row_type is Difference else None,
+        groups=_groups(reply, request.scope.zone) if row_type is Difference else None,
+        _request=request,
     )
 
 
@@ -70,7 +71,9 @@ def attribute(message: types_pb2.Attribute) -> Attribute:
     )
 
 
-def item_counts(reply: service_pb2.ListItemsResponse) -> Result[ItemCount]:
+def item_counts(
+    reply: service_pb2.ListItemsResponse, request: service_pb2.ListItemsRequest
+) -> Result[ItemCount]:
     """ListItems has only the plain form."""
     columns = {
         "item": np.array([row.items[0] for row in reply.items], object),
@@ -78,7 +81,9 @@ def item_counts(reply: service_pb2.ListItemsResponse) -> Result[ItemCount]:
         "support": np.array([row.support for row in reply.items], np.float64),
     }
     state = reply.state
-    return Result(ItemCount, [Block(columns)], state.uid, state.revision, state.transactions)
+    return Result(
+        ItemCount, [Block(columns)], state.uid, state.revision, state.transactions, _request=request
+    )
 
 
 def receipt(kind: type[Receipt], reply: Any, **others: Any) -> Receipt:

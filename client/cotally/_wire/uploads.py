@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from cotally._columns.itemlists import ItemLists
 from cotally._columns.packed import pack_texts
 from cotally._columns.pieces import pieces
+from cotally._columns.texts import TextColumn
 from cotally._wire.attributes import AttributeColumn
 from cotally._wire.transport import Limits, Transport
 from cotally._wire.values import FlatRows, require_one_each
 from cotally.errors import LoadIncompleteError
+from cotally.reading import Baskets
 from cotally.v1 import service_pb2 as pb
 from cotally.v1.columns_pb2 import PackedTransactions
 
@@ -45,6 +47,20 @@ class Upload:
         for name in ("ids", "times", "customers"):
             if (column := getattr(self, name)) is not None:
                 require_one_each(len(self.rows.sizes), len(column), name)
+
+    @classmethod
+    def of(cls, baskets: Baskets) -> Self:
+        sizes = np.diff(baskets.ends, prepend=0)
+        return cls(
+            ItemLists(np.array(baskets.names, object), baskets.items, sizes),
+            baskets.ids,
+            baskets.times,
+            None if baskets.customers is None else _as_rows(baskets.customers),
+            {
+                name: _as_rows(column) if isinstance(column, TextColumn) else column
+                for name, column in baskets.attributes.items()
+            },
+        )
 
     def _columns(self) -> list[AttributeColumn]:
         assert isinstance(self.rows, ItemLists)
@@ -94,6 +110,11 @@ class Upload:
         for array in arrays:
             hashed.update(b"" if array is None else np.ascontiguousarray(array).data)
         return hashed.hexdigest()
+
+
+def _as_rows(column: TextColumn) -> ItemLists:
+    present = column.codes >= 0
+    return ItemLists(np.array(column.texts, object), column.codes[present], present.astype(int))
 
 
 def _text_costs(rows: ItemLists, spare_bytes: int) -> NDArray[np.int64]:

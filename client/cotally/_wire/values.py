@@ -1,9 +1,10 @@
 """A caller's items, rows, ids and times: checked, and turned into what the wire carries."""
 
 import math
+import re
 import reprlib
-from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import reduce
@@ -18,7 +19,7 @@ from numpy.typing import NDArray
 
 from cotally._columns.itemlists import Item, Time
 from cotally._columns.packed import pack_integers, pack_texts
-from cotally.errors import InvalidArgumentError
+from cotally.errors import InvalidArgumentError, LimitExceededError
 from cotally.v1 import columns_pb2
 
 T = TypeVar("T")
@@ -60,7 +61,8 @@ def flatten(rows: Rows, what: str = "rows") -> FlatRows:
         packed_names = pack_texts(names)
     except (TypeError, UnicodeEncodeError):
         if set(map(type, names)) == {int}:
-            return FlatRows(list(map(str, names)), list(map(len, listed)))
+            names = list(map(str, names))
+            return FlatRows(names, list(map(len, listed)), pack_texts(names))
         return flatten(_each(_row_of_texts, listed, what))
     return FlatRows(names, list(map(len, listed)), packed_names)
 
@@ -68,9 +70,6 @@ def flatten(rows: Rows, what: str = "rows") -> FlatRows:
 def transactions(rows: Rows) -> FlatRows:
     """As `flatten`, but refuses a one-hot matrix, whose cells would become the items 0 and 1."""
     flat = flatten(rows)
-    if not all(flat.names):  # the server would count rows from the start of a part
-        row = np.cumsum(flat.sizes).searchsorted(flat.names.index(""), "right")
-        raise InvalidArgumentError(f"rows[{row}]: An item's name can't be empty. Leave it out.")
     is_matrix = len(set(flat.sizes)) == 1 and len(flat.sizes) > 1
     # With two columns, only an array is surely a matrix: [[0, 1], [0, 1]] may be meant as items.
     is_matrix = is_matrix and flat.sizes[0] > (1 if isinstance(rows, np.ndarray) else 2)
@@ -82,8 +81,37 @@ def transactions(rows: Rows) -> FlatRows:
     return flat
 
 
+@contextmanager
+def naming_the_row(rows: FlatRows, what: str, first: int = 0) -> Iterator[None]:
+    """Says which row the server refused, by its place in the list that starts `first` earlier."""
+    try:
+        yield
+    except (InvalidArgumentError, LimitExceededError) as error:
+        message = re.sub(r"the one at \d+", "this one", str(error))
+        if named := re.match(r"Row (\d+), counting from 0: (.*)", message):
+            raise type(error)(f"{what}[{first + int(named[1])}]: {named[2]}") from None
+        if (row := _refused_row(rows, message)) is None:
+            raise
+        raise type(error)(f"{what}[{first + row}]: {message}") from None
+
+
+def _refused_row(rows: FlatRows, message: str) -> int | None:
+    def holder(name: str) -> int:
+        return int(np.cumsum(rows.sizes).searchsorted(rows.names.index(name), "right"))
+
+    if "empty or blank" in message:
+        return next((holder(name) for name in rows.names if not name.strip()), None)
+    if "needs an item" in message and 0 in rows.sizes:
+        return rows.sizes.index(0)
+    if "max_name_bytes" in message and "An item" in message:
+        return holder(max(rows.names, key=lambda name: len(name.encode())))
+    if re.search("max_itemset_size|max_transaction_items|max_batch_subsets", message):
+        return int(np.argmax(rows.sizes))
+    return None
+
+
 def _row(row: object) -> Collection[Any]:
-    if isinstance(row, Mapping) and not all(map(_is_positive, row.values())):
+    if isinstance(row, Mapping) and not _is_set_or_basket(row):
         raise InvalidArgumentError(
             f"A row is a list of items, but got the dict {reprlib.repr(row)}, whose every key "
             "would count as one. List the items that it holds, give facts about it in "
@@ -92,8 +120,11 @@ def _row(row: object) -> Collection[Any]:
     return listing(row, "A row", '["bread", "butter"]')
 
 
-def _is_positive(quantity: object) -> bool:
-    return isinstance(quantity, Real | Decimal | np.bool_) and float(quantity) > 0
+def _is_set_or_basket(row: Mapping[Any, object]) -> bool:
+    """Whether its values say that it holds every key: all are None, or all are quantities."""
+    return all(value is None for value in row.values()) or all(
+        isinstance(value, Real | Decimal | np.bool_) and float(value) > 0 for value in row.values()
+    )
 
 
 def _row_of_texts(row: Iterable[object]) -> list[str]:

@@ -13,6 +13,7 @@ from cotally.cli.failures import exit_status
 _CATALOG = {
     "Ask about a file or a dataset": {
         "discover": (".searches:discover", "Find the strongest real associations."),
+        "compare": (".searches:compare", "Find what sets some transactions apart from others."),
         "query": (".searches:query", "Test whether given items go together."),
         "suggest": (".searches:suggest", "Find what to add to a basket."),
         "mine": (".searches:mine", "Find the frequent itemsets."),
@@ -26,6 +27,7 @@ _CATALOG = {
         "window": (".writes:window", "Keep only the latest transactions."),
         "export": (".exports:export", "Print a dataset's transactions."),
         "describe": (".datasets:describe", "Summarise a dataset."),
+        "attributes": (".datasets:attributes", "Summarise a dataset's attributes."),
         "list": (".datasets:list_datasets", "List the datasets."),
         "drop": (".writes:drop", "Remove a dataset."),
         "bench": (".bench.command:bench", "Measure a server under load."),

@@ -1,18 +1,21 @@
 """Summaries of a server's datasets."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, fields
 
 import click
 from rich.filesize import decimal
 
-from cotally.cli import servers, terminal
+from cotally.cli import scopes, servers, terminal
 from cotally.cli.output import format_option
+from cotally.cli.questions import WHOLE, question
 from cotally.cli.sections import Command, Given
-from cotally.records import Description
-from cotally.report.findings import COUNT, SUPPORT, Column
+from cotally.records import Attribute, Description
+from cotally.report.views import COUNT, SUPPORT, Column
 
 _COMMON_ITEMS = 10
+_COMMON_VALUES = 5
 _COLUMNS = (
     Column("name", "Dataset", str, numeric=False),
     Column("transactions", "Transactions", "{:,}".format),
@@ -21,6 +24,12 @@ _COLUMNS = (
     Column("memory_bytes", "Memory", decimal),
     Column("matching", "Names", str, numeric=False),
     Column("window", "Window", str, numeric=False),
+)
+_ATTRIBUTE_COLUMNS = (
+    Column("name", "Attribute", str, numeric=False),
+    Column("kind", "Kind", str, numeric=False),
+    Column("count", "Transactions", "{:,}".format),
+    Column("values", "Values", str, numeric=False),
 )
 _format = format_option("table", "csv", "jsonl")
 
@@ -43,13 +52,47 @@ def list_datasets(output: Given, server: Given) -> None:
 @_format
 @servers.options
 def describe(name: str, output: Given, server: Given) -> None:
-    """Show a dataset's size and settings. The table adds its most common items."""
+    """Show a dataset's size and settings. The table adds its most common items and attributes."""
     with servers.open_dataset(name, server) as dataset:
         _show([dataset.describe()], output["format"])
         if output["format"] == "table" and (common := dataset.items(limit=_COMMON_ITEMS)):
             columns = Column("item", "Most common items", str, numeric=False), COUNT, SUPPORT
             click.echo()
             terminal.show(terminal.table(columns, map(asdict, common)))
+        if output["format"] == "table" and (found := dataset.attributes(limit=_COMMON_VALUES)):
+            click.echo()
+            _show_attributes(found)
+
+
+@click.command(cls=Command)
+@servers.dataset_option
+@question.option("--limit", "The most values of each.  [default: 10]", **WHOLE)
+@scopes.options
+@format_option("table", "jsonl")
+@servers.options
+def attributes(name: str, request: Given, output: Given, server: Given) -> None:
+    """Show what --where can name: each attribute, with its commonest values or its range."""
+    with servers.open_dataset(name, server) as dataset:
+        found = dataset.attributes(**scopes.keywords(request))
+    if not found:
+        terminal.note("It has no attributes. `cotally load --attribute-columns` keeps a file's.")
+    elif output["format"] == "table":
+        _show_attributes(found)
+    else:
+        click.echo("\n".join(json.dumps(asdict(attribute)) for attribute in found))
+
+
+def _show_attributes(found: Sequence[Attribute]) -> None:
+    rows = (asdict(attribute) | {"values": _values(attribute)} for attribute in found)
+    terminal.show(terminal.table(_ATTRIBUTE_COLUMNS, rows))
+
+
+def _values(attribute: Attribute) -> str:
+    if attribute.least is not None:
+        return f"{attribute.least:.15g} to {attribute.greatest:.15g}"
+    common = ", ".join(f"{value} ({count:,})" for value, count in attribute.values.items())
+    others = attribute.distinct_values - len(attribute.values)
+    return f"{common} and {others:,} more" if others else common
 
 
 def _show(datasets: Sequence[Description], format: str) -> None:

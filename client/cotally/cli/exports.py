@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from cotally._columns.itemlists import ItemLists
 from cotally._text.formulas import FORMULA
 from cotally._text.phrases import counted
-from cotally.cli import formats, questions, servers, terminal
+from cotally.cli import formats, questions, scopes, servers, terminal
 from cotally.cli.output import format_option, piped
 from cotally.cli.sections import Command, Given
 from cotally.records import Transaction
@@ -25,20 +25,21 @@ Part = Result[Transaction]
 @click.command(cls=Command)
 @servers.dataset_option
 @questions.containing
-@questions.scope
+@questions.question.option("--limit", "Only the first so many.", **questions.WHOLE)
+@scopes.options
 @format_option("jsonl", "csv", "spmf")
 @servers.options
 def export(name: str, request: Given, output: Given, server: Given) -> None:
     """Print a dataset's transactions, in order of arrival.
 
     jsonl is an exact copy. csv has a line for each item of a transaction. spmf numbers the
-    items, and has no ids or times.
+    items, and has nothing else. A customer is an opaque stand-in.
     """
     format, total, altered = output["format"], 0, False
     unknown: list[str] = []
     with servers.open_dataset(name, server) as dataset:
         with terminal.working("Exporting", shown=piped()) as status:
-            for part in _WRITERS[format](dataset.export_in_parts(**request)):
+            for part in _WRITERS[format](dataset.export_in_parts(**scopes.keywords(request))):
                 total += len(part)
                 unknown += part.unknown_items
                 altered = altered or _is_altered(part, format)
@@ -71,6 +72,8 @@ def _order_lines(parts: Iterable[Part]) -> Iterator[Part]:
             "id": table["id"].take(rows),
             "time": table["time"].take(rows),
             "item": pc.list_flatten(table["items"]).take(places),
+            "customer": table["customer"].take(rows),
+            "attributes": formats.json_attributes(table["attributes"].combine_chunks()).take(rows),
         }
         formats.write(pa.table(lines), "csv", header=position == 0)
         first += len(part)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import click
 from click.exceptions import NoArgsIsHelpError
 
-from cotally.errors import CotallyError
+from cotally.errors import CotallyError, ReadError
 from cotally.report.wording import printable
 
 _INTERRUPTED = 130  # what a shell reports for SIGINT
@@ -24,7 +24,11 @@ def exit_status(run: Callable[[], int | None]) -> int:
     except Exception as error:
         if os.environ.get("COTALLY_TRACEBACK"):
             raise
-        click.echo("Error: " + printable(_message(error).replace("\n", " ")), err=True)
+        lines = f"Error: {_message(error)}".split("\n")
+        separator = (
+            "\n" if isinstance(error, ReadError) else " "
+        )  # it may offer options, one a line
+        click.echo(separator.join(map(printable, lines)), err=True)
         return error.exit_code if isinstance(error, click.ClickException) else 1
 
 

@@ -60,16 +60,16 @@ def joined(texts: pa.Array, separator: str) -> bytes:
 def json_objects(table: pa.Table) -> pa.Array:
     pieces: list[pa.Array] = []
     for name, column in _columns(table).items():
-        pieces += [f'{", " if pieces else "{"}"{name}": ', json_values(name, column)]
+        pieces += [f'{", " if pieces else "{"}"{name}": ', _json_field(name, column)]
     return _concat(*pieces, "}")
 
 
-def json_values(name: str, column: pa.Array) -> pa.Array:
-    values = _json_attributes(column) if name == "attributes" else _json_values(column)
+def _json_field(name: str, column: pa.Array) -> pa.Array:
+    values = json_attributes(column) if name == "attributes" else _json_values(column)
     return values.fill_null("null")
 
 
-def _json_attributes(column: pa.Array) -> pa.Array:
+def json_attributes(column: pa.Array) -> pa.Array:
     """An object a row, with only the attributes that the row has."""
     members = pa.repeat(_text(""), len(column))
     if pa.types.is_struct(column.type):
@@ -157,7 +157,7 @@ def _columns(table: pa.Table) -> dict[str, pa.Array]:
 
 
 def _is_text(column: pa.Array) -> bool:
-    return column.type in (pa.string(), pa.large_string())
+    return pa.types.is_dictionary(column.type) or column.type in (pa.string(), pa.large_string())
 
 
 def _is_nested(column: pa.Array) -> bool:

@@ -14,13 +14,15 @@ from cotally.cli import terminal
 from cotally.cli.rankings import Ranking
 from cotally.cli.sections import Decorator, Given, Section, option_name, stack
 from cotally.cli.sources import Source
-from cotally.report.findings import ASSOCIATIONS, COUNTS, Findings, View
+from cotally.report.findings import Findings
 from cotally.report.page import render_page
+from cotally.report.views import ASSOCIATIONS, COUNTS, View
 from cotally.results import Result
+from cotally.scopes import Scope
 
 TABLE_ROWS = 20
 PAGE_ROWS = 5_000
-_SCOPE = ("within", "without")
+_SCOPE = Scope.__optional_keys__
 _LARGEST_TESTED = 12  # on a page of counts, since a test costs a step for every subset
 
 section = Section("output", "Output")
@@ -44,25 +46,25 @@ def _page_path(path: Path) -> Path:
 top_option = section.option(
     "--top", f"Rows in the table.  [default: {TABLE_ROWS}]", type=click.IntRange(1), metavar="N"
 )
-options = stack(
-    format_option("table", "csv", "jsonl", "spmf"),
-    top_option,
-    section.option(
-        "--html",
-        "Also write a report that works offline.",
-        type=click.Path(dir_okay=False, writable=True, path_type=Path),
-        metavar="OUT",
-        then=_page_path,
-    ),
+_html_option = section.option(
+    "--html",
+    "Also write a report that works offline.",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    metavar="OUT",
+    then=_page_path,
 )
+
+
+def options(*more_formats: str) -> Decorator:
+    return stack(format_option("table", "csv", "jsonl", *more_formats), top_option, _html_option)
 
 
 class Answer(NamedTuple):
     parts: Iterable[Result[Any]]  # at least one
-    view: View
     ranking: Ranking
     if_empty: str
     if_truncated: str = "--limit left out the rest."
+    view: View | None = None  # in place of the one that suits its rows
 
 
 @dataclass(frozen=True)
@@ -78,25 +80,26 @@ class Output:
     def show(self, answer: Answer, source: Source, request: Given) -> None:
         top = (self.top or TABLE_ROWS) if self.format == "table" else 0
         best, total = self._consume(answer, keep=max(top, PAGE_ROWS if self.html else 0))
-        findings = answer.ranking.findings(answer.view, best, top, total)
-        if findings.best:
+        findings = best.findings(top, answer.ranking.order, total, answer.view)
+        is_empty_scope = bool(findings.nothing_to_ask())
+        if findings.best and not is_empty_scope:
             terminal.show(terminal.findings_table(findings))
         terminal.note(findings.summary())
-        if 0 < top < total:
+        if 0 < top < total and not is_empty_scope:
             page_hint = "" if self.html else " For a report, add --html report.html."
             terminal.note(f"See more with --top N, or all with --format csv.{page_hint}")
-        if not total:
+        if not (total or is_empty_scope):
             terminal.note(answer.if_empty)
         if best.truncated:
             terminal.note(answer.if_truncated)
         terminal.note_unknown(source.dataset, best.unknown_items)
         if self.html:
-            findings = answer.ranking.findings(answer.view, best, PAGE_ROWS, total)
-            if answer.view is COUNTS:
+            findings = best.findings(PAGE_ROWS, answer.ranking.order, total, answer.view)
+            if findings.view is COUNTS:
                 findings = _tested(findings, source, request)
-            page = render_page(
-                findings, _scoped(source.label, request), _provenance(source, request, best)
-            )
+            scope = findings.question.scope  # a page about a part of the data says so in its title
+            title = f"{source.label} ({scope})" if scope else source.label
+            page = render_page(findings, title, _provenance(source, request, best))
             self.html.write_text(page, encoding="utf-8")
             terminal.note(f"Wrote {self.html}.")
 
@@ -131,28 +134,25 @@ def _tested(findings: Findings, source: Source, request: Given) -> Findings:
     return replace(findings, view=ASSOCIATIONS._replace(title=findings.view.title), best=best)
 
 
-def _scoped(label: str, request: Given) -> str:
-    """A page about a part of the data says so in its title."""
-    scope = [f"{name} {', '.join(request[name])}" for name in _SCOPE if name in request]
-    return f"{label} ({'; '.join(scope)})" if scope else label
-
-
 def _provenance(source: Source, request: Given, result: Result[Any]) -> dict[str, str]:
     """Only the question, and not the command line, whose paths and addresses are private."""
     facts = {
         "Data": (source.reading or f"Revision {result.revision} of the dataset.").replace("\n", ""),
         "Command": f"cotally {click.get_current_context().info_name}",
     }
+    question = result.findings(0).question
+    scopes = {"Scope": question.scope, "Versus": question.versus, "--zone": request.get("zone")}
+    facts |= {name: words for name, words in scopes.items() if words}
     for name, value in request.items():
-        if value != {}:
+        if value != {} and name not in {*_SCOPE, "versus"}:
             facts[option_name(name)] = _setting(value)
     return facts | {"Made": f"{datetime.now():%Y-%m-%d %H:%M} by cotally {__version__}"}
 
 
 def _setting(value: object) -> str:
     match value:
-        case True:
-            return "yes"
+        case bool():
+            return "yes" if value else "no"
         case list():
             return ", ".join(value)
         case dict():

@@ -1,14 +1,13 @@
 """What "most interesting first" means for each kind of result."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cotally._columns.itemlists import ItemLists
-from cotally.report.findings import ASSOCIATIONS, AVOIDANCES, COUNTS, Findings, View
+from cotally._columns.nested import ItemsetLists
 from cotally.results import Result
 
 
@@ -19,20 +18,24 @@ class Ranking(NamedTuple):
     def best(self, rows: Result[Any], size: int) -> Result[Any]:
         return rows.take(np.lexsort(self.keys(rows)[::-1])[:size])
 
-    def findings(self, view: View, rows: Result[Any], size: int, total: int) -> Findings:
-        best = list(map(asdict, self.best(rows, size)))
-        return Findings(view, best, self.order, total, rows.transactions)
-
 
 def as_given(order: str) -> Ranking:
     return Ranking(order, lambda rows: [np.arange(len(rows))])
+
+
+def _shown(rows: Result[Any], measure: str) -> NDArray[Any]:
+    """Adjusted, where a row has that."""
+    if f"adjusted_{measure}" not in rows.fields:
+        return rows.column(measure)
+    adjusted = rows.column(f"adjusted_{measure}")
+    return np.where(np.isnan(adjusted), rows.column(measure), adjusted)
 
 
 def by_measure(measure: str) -> Ranking:
     order, sign = (
         ("lowest p first", 1) if measure == "log10_p" else (f"highest {measure} first", -1)
     )
-    return Ranking(order, lambda rows: [sign * rows.column(measure), -rows.column("count")])
+    return Ranking(order, lambda rows: [sign * _shown(rows, measure), -rows.column("count")])
 
 
 # Single items are the most frequent of all, and would crowd out every combination.
@@ -42,11 +45,24 @@ BY_COUNT = Ranking(
 )
 
 
-def of_query(request: Mapping[str, Any]) -> tuple[View, Ranking]:
+def of_query(request: Mapping[str, Any]) -> Ranking:
     if request.get("counts_only"):
-        return COUNTS, BY_COUNT
-    view, sign = (AVOIDANCES, 1) if request.get("negative") else (ASSOCIATIONS, -1)
-    return view, Ranking(
+        return BY_COUNT
+    sign = 1 if request.get("negative") else -1
+    return Ranking(
         "real ones first, then by leverage",
-        lambda rows: [~rows.column("productive"), sign * rows.column("leverage")],
+        lambda rows: [~rows.column("real"), sign * _shown(rows, "leverage")],
+    )
+
+
+def of_discover(request: Mapping[str, Any]) -> Ranking:
+    end = "lowest" if request.get("negative") else "highest"
+    return as_given(f"{end} {request.get('by', 'leverage')} first")
+
+
+def of_compare(request: Mapping[str, Any]) -> Ranking:
+    """Owed rows come last, so that a short table has their owners."""
+    return Ranking(
+        f"highest {request.get('by', 'leverage')} first",
+        lambda rows: [cast(ItemsetLists, rows.columns["owed_to"]).sizes > 0],
     )

@@ -5,16 +5,17 @@ from typing import Any, get_args
 
 import click
 
-from cotally.cli import questions, rankings, sources
+from cotally.cli import questions, rankings, scopes, sources
 from cotally.cli.output import Answer, Output
 from cotally.cli.output import options as output_options
 from cotally.cli.questions import FRACTION, WHOLE, question
 from cotally.cli.sections import Command, Given, stack
+from cotally.cli.syntax import ITEMS
 from cotally.options import Measure
-from cotally.report import findings
+from cotally.report import views
 from cotally.results import Result
 
-_answered = stack(questions.scope, output_options, sources.options)
+_answered = stack(scopes.options, output_options("spmf"), sources.options)
 
 
 def _later(call: Callable[[], Result[Any]]) -> Iterator[Result[Any]]:
@@ -24,12 +25,9 @@ def _later(call: Callable[[], Result[Any]]) -> Iterator[Result[Any]]:
 
 @click.command(cls=Command)
 @question.option("--k", "How many itemsets.  [default: 100]", **WHOLE)
-@question.option(
-    "--by",
-    "Leverage favours common itemsets, and lift rare ones.  [default: leverage]",
-    type=click.Choice(["leverage", "lift"]),
-)
+@questions.strongest_by
 @questions.alpha
+@questions.adjustment
 @questions.negative
 @questions.constraints
 @_answered
@@ -39,15 +37,44 @@ def discover(request: Given, output: Given, **where: Any) -> None:
     \b
       cotally discover orders.csv --html report.html
     """
-    out, negative = Output(**output), request.get("negative")
-    with sources.open_source(**where) as source:
+    out, request = Output(**output), questions.keywords(request)
+    with sources.open_source(request, **where) as source:
         answer = Answer(
             _later(lambda: source.dataset.discover(**request)),
-            findings.AVOIDANCES if negative else findings.ASSOCIATIONS,
-            rankings.as_given(
-                f"{'lowest' if negative else 'highest'} {request.get('by', 'leverage')} first"
-            ),
+            rankings.of_discover(request),
             if_empty="Nothing stands out from chance. More transactions may show something.",
+            if_truncated="A larger --k may find more.",
+        )
+        out.show(answer, source, request)
+
+
+@click.command(cls=Command)
+@scopes.options
+@scopes.versus_options
+@question.option("--k", "How many differences.  [default: 20]", **WHOLE)
+@questions.strongest_by
+@question.option("--max-size", "The most conditions in one.  [default: 4]", **WHOLE)
+@questions.attributes
+@question.option("--excluding", "Items and attributes to leave out.", **ITEMS)
+@question.flag("--negative", "Swap the two groups.")
+@questions.alpha
+@questions.adjustment
+@output_options()
+@sources.options
+def compare(request: Given, output: Given, **where: Any) -> None:
+    """Find what sets the transactions in a scope apart from the others.
+
+    \b
+      cotally compare titanic.csv --where Survived=1
+      cotally compare --dataset events --since 15m --versus-since 75m
+    """
+    out, request = Output(**output), questions.keywords(request)
+    scopes.require_first_group(request)
+    with sources.open_source(request, events=True, **where) as source:
+        answer = Answer(
+            _later(lambda: source.dataset.compare(**request)),
+            rankings.of_compare(request),
+            if_empty="The two groups differ by no more than chance explains.",
             if_truncated="A larger --k may find more.",
         )
         out.show(answer, source, request)
@@ -64,23 +91,32 @@ def query(request: Given, output: Given, **where: Any) -> None:
     \b
       cotally query orders.csv --itemset bread,butter --itemset bread,butter,milk
     """
-    out, itemsets = Output(**output), questions.pop_rows(request, "itemset")
+    out, request = Output(**output), questions.keywords(request)
+    itemsets = questions.pop_rows(request, "itemset")
 
     def ask() -> Result[Any]:
         result = source.dataset.query(itemsets, **request)
         return result if result.subsets is None else result.subsets
 
-    with sources.open_source(**where) as source:
-        answer = Answer(_later(ask), *rankings.of_query(request), if_empty="No subset is real.")
+    with sources.open_source(request, **where) as source:
+        answer = Answer(_later(ask), rankings.of_query(request), if_empty="No subset stands out.")
         out.show(answer, source, request)
 
 
 @click.command(cls=Command)
 @questions.rows("basket")
 @question.option("--k", "The most items for each basket.  [default: 10]", **WHOLE)
-@question.option("--min-confidence", "The least worth suggesting.  [default: 0.05]", **FRACTION)
-@question.option("--max-because", "The most items in the evidence.  [default: 2]", **WHOLE)
+@question.option("--excluding", "Never these items, such as those out of stock.", **ITEMS)
+@question.option("--among", "Only these items.", **ITEMS)
+@question.flag("--real-only", "Only items with real evidence, so that a list may be short.")
+@question.option(
+    "--min-confidence", "The least worth suggesting.  [default: 0, or 0.05 if real]", **FRACTION
+)
+@question.option(
+    "--max-because", "The most items in the evidence.  [default: 1, or 2 if real]", **WHOLE
+)
 @questions.alpha
+@questions.adjustment
 @_answered
 def suggest(request: Given, output: Given, **where: Any) -> None:
     """Find the items most worth adding to a basket, each with the evidence for it.
@@ -88,17 +124,17 @@ def suggest(request: Given, output: Given, **where: Any) -> None:
     \b
       cotally suggest orders.csv --basket bread,butter
     """
-    out, baskets = Output(**output), questions.pop_rows(request, "basket")
-    view, order = findings.SUGGESTIONS, "best first"
+    out, request = Output(**output), questions.keywords(request)
+    baskets = questions.pop_rows(request, "basket")
+    view, order = views.SUGGESTIONS, "best first"
     if len(baskets) > 1:
-        basket = findings.Column("basket", "Basket", str, "Its place in the list, from 0.")
-        view, order = view._replace(columns=(basket, *view.columns)), "by basket, then best first"
-    with sources.open_source(**where) as source:
+        view, order = views.SUGGESTIONS_BY_BASKET, "by basket, then best first"
+    with sources.open_source(request, **where) as source:
         answer = Answer(
             _later(lambda: source.dataset.suggest_many(baskets, **request)),
-            view,
             rankings.as_given(order),
-            if_empty="No item goes with these by more than chance.",
+            if_empty="No item is left to suggest. Try fewer conditions.",
+            view=view,
         )
         out.show(answer, source, request)
 
@@ -112,11 +148,10 @@ def mine(request: Given, output: Given, **where: Any) -> None:
     \b
       cotally mine orders.csv --min-support 0.01 --beta 0.5 --format csv
     """
-    out, request = Output(**output), questions.with_thresholds_read(request)
-    with sources.open_source(**where) as source:
+    out, request = Output(**output), questions.keywords(request)
+    with sources.open_source(request, **where) as source:
         answer = Answer(
             source.dataset.mine_in_parts(**request),
-            findings.COUNTS,
             rankings.BY_COUNT,
             if_empty="Try a lower threshold, or fewer conditions.",
         )
@@ -142,11 +177,10 @@ def rules(request: Given, output: Given, **where: Any) -> None:
     \b
       cotally rules orders.csv --min-support 0.01 --min-confidence 0.5 --by lift
     """
-    out, request = Output(**output), questions.with_thresholds_read(request)
-    with sources.open_source(**where) as source:
+    out, request = Output(**output), questions.keywords(request)
+    with sources.open_source(request, **where) as source:
         answer = Answer(
             source.dataset.rules_in_parts(**request),
-            findings.RULES,
             rankings.by_measure(request.get("by", "leverage")),
             if_empty="Try a lower threshold or --min-confidence, or fewer conditions.",
         )

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import click
 
 import cotally
-from cotally.cli import files, servers, terminal
-from cotally.cli.questions import INPUT_FILE, WHOLE
+from cotally.cli import files, scopes, servers, terminal
+from cotally.cli.questions import WHOLE, transactions_file
 from cotally.cli.sections import Given, refuse, stack
 
 options = stack(
-    click.argument("file", required=False, type=INPUT_FILE),
+    click.argument("file", required=False, type=transactions_file),
     click.option(
         "--dataset", "name", metavar="NAME", help="Ask a server's dataset, in place of FILE."
     ),
@@ -35,7 +35,12 @@ class Source(NamedTuple):
 
 @contextmanager
 def open_source(
-    file: str | None, name: str | None, reader: Given, server: Given
+    request: Given,
+    file: str | None,
+    name: str | None,
+    reader: Given,
+    server: Given,
+    events: bool = False,
 ) -> Iterator[Source]:
     if name is not None and file is None:
         refuse(reader, "is for a FILE, and a dataset is already read")
@@ -43,17 +48,23 @@ def open_source(
             yield Source(dataset, name)
     elif file is not None and name is None:
         refuse(server, "is for --dataset. A FILE gets a private server")
-        with _open_file(file, dict(reader)) as source:
+        asked = scopes.attributes_named(request)
+        purpose = {
+            "asked": asked,
+            "events": events,
+            "ignore_times": not scopes.needs_times(request),
+        }
+        with _open_file(file, dict(reader), purpose) as source:
             yield source
     else:
         raise click.UsageError("Give either a FILE or --dataset NAME.")
 
 
 @contextmanager
-def _open_file(file: str, reader: Given) -> Iterator[Source]:
+def _open_file(file: str, reader: Given, purpose: Given) -> Iterator[Source]:
     keep_case = reader.pop("keep_case", False)
     with cotally.LocalServer(reader.pop("workers", None)) as server:
-        baskets = files.read(file, reader)  # while the server starts
+        baskets = files.read(file, reader, **purpose)  # while the server starts
         with terminal.working("Starting"):
             client = server.connect()
         with client:

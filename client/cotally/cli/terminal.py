@@ -13,7 +13,8 @@ from rich.table import Table
 from rich.text import Text
 
 import cotally
-from cotally.report.findings import Column, Findings
+from cotally.report.findings import Findings
+from cotally.report.views import Column
 from cotally.report.wording import Row, printable
 
 _MOST_UNKNOWN = 10
@@ -76,9 +77,9 @@ def table(columns: Sequence[Column], rows: Iterable[Row]) -> Table:
 
 
 def findings_table(findings: Findings) -> Table:
-    view, rows = findings.view, findings.rows()
-    grid = table([column for column in view.columns if not column.page_only], rows)
-    real = list(map(view.real, rows))
+    rows = findings.folded_rows()
+    grid = table(findings.narrow_columns(), rows)
+    real = list(map(findings.view.real, rows))
     if any(real):
         for line, is_real in zip(grid.rows, real, strict=True):
             line.style = None if is_real else "dim"

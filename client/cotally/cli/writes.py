@@ -9,11 +9,12 @@ import cotally
 from cotally._columns.itemlists import ItemLists
 from cotally._text.phrases import counted
 from cotally.cli import files, servers, syntax, terminal
-from cotally.cli.questions import INPUT_FILE, ROWS, WHOLE
+from cotally.cli.questions import WHOLE, transactions_file
 from cotally.cli.sections import Command, Given, Section, refuse
+from cotally.cli.syntax import ROWS
 
 _loading = Section("how", "Loading")
-_choice = Section("chosen", "What to delete (one of --row, FILE, --id and --before)")
+_choice = Section("chosen", "What to delete (one of --row, FILE, --id, --customer and --before)")
 _window = Section("bounds", "Window")
 _yes = click.option("--yes", is_flag=True, help="Don't ask first. Only a terminal is asked.")
 
@@ -24,12 +25,13 @@ def _report(done: list[str], name: str, state: cotally.State) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("file", type=INPUT_FILE)
+@click.argument("file", type=transactions_file)
 @servers.dataset_option
 @_loading.flag("--replace", "Let an order replace the one with its id, if their items differ.")
 @_loading.flag("--again", "Load it even if the same content was loaded before.")
 @files.options
 @files.section.option("--id-prefix", "Put this before each order id.", metavar="TEXT")
+@files.section.flag("--events", "Take each row for a transaction, and its columns for attributes.")
 @files.keep_case
 @servers.options
 def load(file: str, name: str, how: Given, reader: Given, server: Given) -> None:
@@ -37,14 +39,15 @@ def load(file: str, name: str, how: Given, reader: Given, server: Given) -> None
 
     The first load makes the dataset. Running a load again counts nothing twice.
     """
-    keep_case = reader.pop("keep_case", False)
+    keep_case, events = reader.pop("keep_case", False), reader.pop("events", False)
     with servers.open_dataset(name, server) as dataset:
         with suppress(cotally.DatasetNotFoundError):  # a wrong address shows before a long read
             if dataset.describe().matching == "folded" and keep_case:
                 raise click.ClickException(
                     f"{name!r} was made to ignore case, so --keep-case needs a new dataset."
                 )
-        loaded = files.load(dataset, files.read(file, reader), keep_case=keep_case, **how)
+        baskets = files.read(file, reader, events=events)
+        loaded = files.load(dataset, baskets, keep_case=keep_case, **how)
     if loaded.already_loaded:
         done = ["This file was already loaded, so nothing was added. --again loads it anyway."]
     else:
@@ -60,13 +63,14 @@ def load(file: str, name: str, how: Given, reader: Given, server: Given) -> None
 
 
 @click.command(cls=Command)
-@click.argument("file", required=False, type=INPUT_FILE)
+@click.argument("file", required=False, type=transactions_file)
 @servers.dataset_option
 @_yes
 @_choice.option("--row", "A transaction with exactly these items. May be repeated.", **ROWS)
 @_choice.option("--limit", "Occurrences that each listed row removes.  [default: 1]", **WHOLE)
 @_choice.flag("--all-occurrences", "Remove every occurrence of each listed row.")
 @_choice.option("--id", "The transaction with this id. May be repeated.", multiple=True)
+@_choice.option("--customer", "All of this customer's. May be repeated.", multiple=True)
 @_choice.option(
     "--before",
     "All from before this time, in UTC unless it says.",
@@ -86,7 +90,9 @@ def delete(
     """
     limits = chosen.keys() & {"limit", "all_occurrences"}
     if len(chosen) - len(limits) + (file is not None) != 1:
-        raise click.UsageError("Say what to delete with one of --row, FILE, --id and --before.")
+        raise click.UsageError(
+            "Say what to delete with one of --row, FILE, --id, --customer and --before."
+        )
     if len(limits) > 1:
         raise click.UsageError("Give --limit or --all-occurrences, not both.")
     if file is None:
@@ -98,18 +104,25 @@ def delete(
     with servers.open_dataset(name, server) as dataset:
         if "before" in chosen and not yes:
             terminal.confirm(f"Delete everything in {name!r} from before {chosen['before']}?")
+        if "customer" in chosen and not yes:
+            whose = counted(len(chosen["customer"]), "customer")
+            terminal.confirm(f"Delete every transaction of {whose} from {name!r}?")
         if file is not None and not yes:
             terminal.confirm(f"Delete those transactions from {name!r}?")
         limit = None if "all_occurrences" in chosen else chosen.get("limit", 1)
         with terminal.working("Deleting"):
             deleted = dataset.delete(
-                chosen.get("row"), limit, ids=chosen.get("id"), before=chosen.get("before")
+                chosen.get("row"),
+                limit,
+                ids=chosen.get("id"),
+                customers=chosen.get("customer"),
+                before=chosen.get("before"),
             )
     _report([f"Deleted {counted(deleted.deleted, 'transaction')}."], name, deleted)
 
 
 def _transactions_of(file: str, reader: Given) -> Given:
-    baskets = files.read(file, reader)
+    baskets = files.read(file, reader, ignore_times=True)
     if baskets.ids and all(baskets.ids):
         return {"id": baskets.ids}
     names = np.array(baskets.names, object)

@@ -1,136 +1,17 @@
-"""The best rows of a result, with the columns that the terminal and the page show of them."""
+"""The best rows of a result, as the terminal, the page and a result's repr show them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from cotally._text.phrases import counted
+from cotally.records import Groups
 from cotally.report import wording
-from cotally.report.wording import Row, amount, p_value, percent, printable, together
+from cotally.report.question import Question
+from cotally.report.views import Column, View
+from cotally.report.wording import Row
 
-
-@dataclass(frozen=True)
-class Column:
-    field: str
-    heading: str
-    show: Callable[[Any], str]
-    meaning: str = ""
-    numeric: bool = True
-    page_only: bool = False  # a terminal has no room for it
-
-    def text(self, row: Row) -> str:
-        value = row.get(self.field)
-        return "" if value is None else printable(self.show(value))
-
-
-ITEMS = Column("items", "Itemset", together, numeric=False)
-COUNT = Column("count", "Count", "{:,}".format, "Transactions that hold all of the items.")
-SUPPORT = Column("support", "Support", percent, "The count, as a share of all transactions.")
-EXPECTED = Column(
-    "expected",
-    "Expected",
-    amount,
-    "The count if the two sides had nothing to do with each other. An itemset is split into "
-    "the two sides that explain it best.",
-)
-LIFT = Column("lift", "Lift", lambda lift: f"{amount(lift)}×", "Count divided by expected count.")
-LEVERAGE = Column(
-    "leverage",
-    "Leverage",
-    percent,
-    "Count minus expected count, as a share of all transactions.",
-    page_only=True,
-)
-CONFIDENCE = Column(
-    "confidence",
-    "Confidence",
-    percent,
-    "Of the transactions with the first side, the share that hold the second too.",
-)
-CONVICTION = Column(
-    "conviction",
-    "Conviction",
-    amount,
-    "How many times as often the rule would fail if its sides were unrelated.",
-    page_only=True,
-)
-P_VALUE = Column(
-    "log10_p",
-    "p",
-    p_value,
-    "How often chance alone would give a count so far from the expected one (Fisher's exact test).",
-)
-VERDICT = Column(
-    "verdict",
-    "Verdict",
-    str,
-    "Real means that p passes the significance level, which is by default lowered to allow for "
-    "the many combinations that could be tried. It doesn't say that one item causes another.",
-    numeric=False,
-)
-_PAGE_SUPPORT = replace(SUPPORT, page_only=True)
-
-
-class View(NamedTuple):
-    """How one kind of result is shown."""
-
-    title: str
-    noun: str
-    columns: Sequence[Column]
-    sides: Callable[
-        [Row], Sequence[Sequence[str]]
-    ]  # one for an itemset, "if" and "then" for a rule
-    real: Callable[[Row], bool]
-    verdict: Callable[[Row], str]
-
-
-ASSOCIATIONS = View(
-    "What goes together",
-    "itemset",
-    (ITEMS, COUNT, _PAGE_SUPPORT, EXPECTED, LIFT, LEVERAGE, P_VALUE, VERDICT),
-    sides=lambda row: [row["items"]],
-    real=lambda row: row.get("productive", False),
-    verdict=lambda row: wording.itemset_verdict(row, negative=False),
-)
-AVOIDANCES = ASSOCIATIONS._replace(
-    title="What stays apart", verdict=lambda row: wording.itemset_verdict(row, negative=True)
-)
-COUNTS = ASSOCIATIONS._replace(title="Frequent itemsets", columns=(ITEMS, COUNT, SUPPORT))
-RULES = View(
-    "Association rules",
-    "rule",
-    (
-        Column("antecedent", "If", together, numeric=False),
-        Column("consequent", "Then", together, numeric=False),
-        COUNT,
-        replace(EXPECTED, page_only=True),
-        CONFIDENCE,
-        LIFT,
-        LEVERAGE,
-        CONVICTION,
-        P_VALUE,
-        VERDICT,
-    ),
-    sides=lambda row: [row["antecedent"], row["consequent"]],
-    real=lambda row: row["significant"],
-    verdict=lambda row: "real" if row["significant"] else "could be chance",
-)
-SUGGESTIONS = View(
-    "What to add",
-    "suggestion",
-    (
-        Column("item", "Add", str, numeric=False),
-        Column("because", "Because of", together, numeric=False),
-        COUNT,
-        EXPECTED,
-        replace(CONFIDENCE, meaning="How often the item comes with the evidence for it."),
-        LIFT,
-        P_VALUE,
-    ),
-    sides=lambda row: [row["because"], [row["item"]]],
-    real=lambda row: True,
-    verdict=lambda row: "real",
-)
+_MOST_OWED_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -140,21 +21,95 @@ class Findings:
     order: str  # what `best` is sorted by, such as "highest lift first"
     total: int  # rows in the whole result
     transactions: int
+    question: Question = field(default_factory=Question)
+    groups: Groups | None = None
+    truncated: bool = False  # the result itself has only the best rows
 
     def rows(self) -> list[Row]:
-        """The best rows, with the fields that are derived for display."""
+        """The best rows with adjusted measures, and with the fields that are derived for display.
+
+        A difference that is owed follows its owner, and has that one's conditions as `owner`.
+        """
+        rows = _under_owners(self.best) if self.groups else self.best
         return [
             {
                 **row,
                 "expected": wording.expected_count(row, self.transactions),
-                "verdict": self.view.verdict(row),
+                "verdict": self.view.verdict(row, self.question),
+                **({"answer": wording.answer(row, self.question)} if self.groups else {}),
             }
-            for row in self.best
+            for row in map(wording.adjusted, rows)
         ]
 
+    def folded_rows(self) -> list[Row]:
+        """As `rows`, with all but the first few that are owed to each owner as one line."""
+        runs: list[list[Row]] = []
+        for row in self.rows():
+            if "owner" not in row:
+                runs.append([])
+            runs[-1].append(row)
+        for run in runs:
+            if len(run) > _MOST_OWED_SHOWN + 2:
+                more = f"{wording.OWED}and {len(run) - _MOST_OWED_SHOWN - 1} more"
+                run[_MOST_OWED_SHOWN + 1 :] = [{"answer": more, "owner": run[-1]["owner"]}]
+        return [row for run in runs for row in run]
+
+    def narrow_columns(self) -> list[Column]:
+        return [column for column in self.view.columns if not column.page_only]
+
+    def nothing_to_ask(self) -> str | None:
+        """Says so if there were no transactions to answer from."""
+        question = self.question
+        if self.groups:
+            sizes = [self.groups.transactions, self.groups.versus_transactions]
+            in_scope, others = sizes[::-1] if question.negative else sizes
+        else:
+            in_scope, others = self.transactions, 1
+        if not in_scope:
+            if not question.scope:
+                return "The dataset holds no transactions."
+            return f"No transaction matches the scope ({question.scope})."
+        if not others:
+            among = f" ({question.versus})" if question.versus else ""
+            return f"Every transaction{among} is in the scope, so there is none to compare with."
+        return None
+
     def summary(self) -> str:
+        if nothing := self.nothing_to_ask():
+            return nothing
         rows = counted(self.total, self.view.noun)
         if 0 < len(self.best) < self.total:
             rows = f"{len(self.best):,} of {rows}"
-        found = f"{rows} from {counted(self.transactions, 'transaction')}"
-        return f"{found}, {self.order}." if len(self.best) > 1 else f"{found}."
+        source = self.between() or f"from {counted(self.transactions, 'transaction')}"
+        order = f", {self.order}" if self.order and len(self.best) > 1 else ""
+        return f"{rows} {source}{order}."
+
+    def between(self) -> str | None:
+        """A comparison's two groups."""
+        if not self.groups:
+            return None
+        first, second = (f" ({name})" * bool(name) for name in wording.groups(self.question))
+        return (
+            f"between {counted(self.groups.transactions, 'transaction')}{first} and "
+            f"{counted(self.groups.versus_transactions, 'other')}{second}"
+        )
+
+
+def _under_owners(rows: Sequence[Row]) -> list[Row]:
+    """An owner may itself be owed, and then the row goes under that one's owner."""
+    by_conditions = {row["conditions"]: row for row in rows}
+
+    def root(row: Row) -> Row:
+        seen = {row["conditions"]}
+        while owners := [o for o in row["owed_to"] if o in by_conditions and o not in seen]:
+            seen.add(owners[0])
+            row = by_conditions[owners[0]]
+        return row
+
+    owed, leaders = defaultdict(list), []
+    for row in rows:
+        if (owner := root(row)) is row or root(owner) is not owner:
+            leaders.append(row)
+        else:
+            owed[owner["conditions"]].append({**row, "owner": owner["conditions"]})
+    return [row for leader in leaders for row in (leader, *owed[leader["conditions"]])]

@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from importlib.resources import files
 from string import Template
 
-from cotally.report.findings import Column, Findings, View
+from cotally.report.findings import Findings
+from cotally.report.views import Column, View
 from cotally.report.wording import Row, printable
 
 _SCRIPTS = ("dom.js", "layout.js", "graph.js", "charts.js", "table.js", "main.js")

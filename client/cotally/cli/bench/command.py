@@ -17,7 +17,7 @@ from cotally.cli import formats, servers, terminal
 from cotally.cli.bench import driver, model, workload
 from cotally.cli.output import format_option
 from cotally.cli.sections import Command, Decorator, Given, Section
-from cotally.report.findings import Column
+from cotally.report.views import Column
 from cotally.report.wording import Row, amount
 
 _TIMEOUT = 10.0  # seconds, so that a server that hangs can't hold the run open
