@@ -145,37 +145,6 @@ class Data:
             sufficient += [x] if verdict.self_sufficient else []
         return found
 
-    def suggest(self, basket, k, alpha, min_confidence, max_because):
-        def wilson(rule, z=1.959963984540054):
-            n, share = self.counts[rule.antecedent], float(rule.confidence)
-            spread = z * math.sqrt(share * (1 - share) / n + z * z / (4 * n * n))
-            return round((share + z * z / (2 * n) - spread) / (1 + z * z / n), 12)
-
-        known = set(basket) & set(self.items)
-        tried = [
-            (because, frozenset([item]))
-            for because in subsets(known, 1, min(max_because, len(known)))
-            for item in set(self.items) - known
-        ]
-        rules = [self.rule(a, c) for a, c in tried if self.counts[a | c]]
-        rules = [
-            rule
-            for rule in rules
-            if rule.p <= alpha / len(tried) and rule.lift > 1 and rule.confidence >= min_confidence
-        ]
-        rules.sort(
-            key=lambda r: (
-                -wilson(r),
-                self.counts[r.consequent],
-                *r.consequent,
-                by_names(r.antecedent),
-            )
-        )
-        best = {}
-        for rule in rules:
-            best.setdefault(rule.consequent, rule)
-        return list(best.values())[:k]
-
 
 def take_constraints(options):
     """Removes the constraints from some options, and returns the test that they make."""

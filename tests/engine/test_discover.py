@@ -28,7 +28,9 @@ DATA_SETS = """BMS1 T10I4D100K T40I10D10K accidents-10k chess connect kosarak-36
 def test_discover_equals_brute_force(holding, rows, k, by, alpha, negative, constraints, scope):
     right = naive.Data(rows, **scope).discover(k, by, Fraction(str(alpha)), negative, **constraints)
     with holding(rows) as shop:
-        found = shop.discover(k, by, alpha=alpha, negative=negative, **constraints, **scope)
+        found = shop.discover(
+            k, by, alpha=alpha, negative=negative, adjust=False, **constraints, **scope
+        )
     assert [(set(row.items), row.self_sufficient) for row in found] == [
         (verdict.items, verdict.self_sufficient) for verdict in right
     ]
@@ -40,7 +42,7 @@ def test_discover_equals_brute_force(holding, rows, k, by, alpha, negative, cons
 def test_discover_agrees_with_opus_miner(shared, public, name):
     rows = [row for row in expected(shared, "opus-top100") if row["dataset"] == name]
     right = {frozenset(row["items"].split()): row for row in rows}
-    found = {frozenset(row.items): row for row in public(name).discover()}
+    found = {frozenset(row.items): row for row in public(name).discover(adjust=False)}
     last = min(row.leverage for row in found.values())
     assert len(found) == 100
     for itemset in found.keys() ^ right.keys():  # only a tie at the last place may differ

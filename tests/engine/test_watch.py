@@ -77,7 +77,7 @@ def test_watched_verdicts_equal_a_fresh_query(holding, history, asked, negative,
             while next(live).revision < revision:
                 pass
             fresh = shop.query(asked, negative=negative, **scope)
-            assert [astuple(row)[:-1] for row in live.current] == list(map(astuple, fresh))
+            assert [astuple(row)[:-2] for row in live.current] == list(map(astuple, fresh))
 
 
 def test_a_watcher_that_races_a_writer_is_right_at_each_revision_that_it_reports(shop):

@@ -51,7 +51,10 @@ def test_every_way_of_drawing_an_anchors_rows_finds_the_same(kind, seed):
         ranks, counts.astype(np.int32), thresholds, ranks, ranks, ranks[counts >= least], 0
     )
 
-    growth, found = Growth(Database(Rows.of(rows), np.array(weights, np.int32), items), ranking), []
+    growth, found = (
+        Growth(Database(Rows.of(rows), np.array(weights, np.int32), ranking), ranking),
+        [],
+    )
     for anchors in np.array_split(ranking.rarest_first, 3):
         for table in growth.run(Search.of(kind, Constraints()), anchors, Cancel()):
             itemsets = table["items"].take(slice(None))

@@ -57,6 +57,8 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """PERMISSION_DENIED: the token may only read."""
     ERROR_REASON_INTERNAL: _ErrorReason.ValueType  # 12
     """INTERNAL: a fault in the server, which its log describes."""
+    ERROR_REASON_DAMAGED: _ErrorReason.ValueType  # 13
+    """DATA_LOSS: the dataset is damaged in the store. Restore a backup, or drop it."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """Why a call failed, and the gRPC status that goes with it."""
@@ -87,6 +89,8 @@ ERROR_REASON_READ_ONLY: ErrorReason.ValueType  # 11
 """PERMISSION_DENIED: the token may only read."""
 ERROR_REASON_INTERNAL: ErrorReason.ValueType  # 12
 """INTERNAL: a fault in the server, which its log describes."""
+ERROR_REASON_DAMAGED: ErrorReason.ValueType  # 13
+"""DATA_LOSS: the dataset is damaged in the store. Restore a backup, or drop it."""
 Global___ErrorReason: _TypeAlias = ErrorReason  # noqa: Y015
 
 class _Change:
@@ -997,7 +1001,7 @@ class CompareRequest(_message.Message):
     dataset: _builtins.str
     """The dataset's name. Required."""
     k: _builtins.int
-    """How many differences, at least 1. Unset means 20."""
+    """How many differences, at least 1. Unset means 100."""
     by: _types_pb2.Measure.ValueType
     """Leverage or lift. Unspecified means leverage."""
     alpha: _builtins.float
@@ -1467,6 +1471,116 @@ class ListAttributesResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListAttributesResponse: _TypeAlias = ListAttributesResponse  # noqa: Y015
+
+@_typing.final
+class TimelineRequest(_message.Message):
+    """What to count over time."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATASET_FIELD_NUMBER: _builtins.int
+    ITEMSETS_FIELD_NUMBER: _builtins.int
+    BUCKETS_FIELD_NUMBER: _builtins.int
+    SCOPE_FIELD_NUMBER: _builtins.int
+    dataset: _builtins.str
+    """The dataset's name. Required."""
+    buckets: _builtins.int
+    """How many periods, up to 1,000. Zero means 40."""
+    @_builtins.property
+    def itemsets(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Itemset]:
+        """At most 100 non-empty itemsets. Empty means only the transactions."""
+
+    @_builtins.property
+    def scope(self) -> _types_pb2.Scope:
+        """Unset means every transaction."""
+
+    def __init__(
+        self,
+        *,
+        dataset: _builtins.str = ...,
+        itemsets: _abc.Iterable[_types_pb2.Itemset] | None = ...,
+        buckets: _builtins.int = ...,
+        scope: _types_pb2.Scope | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["buckets", b"buckets", "dataset", b"dataset", "itemsets", b"itemsets", "scope", b"scope"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TimelineRequest: _TypeAlias = TimelineRequest  # noqa: Y015
+
+@_typing.final
+class Series(_message.Message):
+    """The counts of one itemset."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COUNTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """One for each period. Empty means that the scope has no transaction."""
+
+    def __init__(
+        self,
+        *,
+        counts: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Series: _TypeAlias = Series  # noqa: Y015
+
+@_typing.final
+class TimelineResponse(_message.Message):
+    """Counts in periods that cover the scope's transactions."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATE_FIELD_NUMBER: _builtins.int
+    EDGES_FIELD_NUMBER: _builtins.int
+    TRANSACTIONS_FIELD_NUMBER: _builtins.int
+    ITEMSETS_FIELD_NUMBER: _builtins.int
+    UNKNOWN_ITEMS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def state(self) -> _types_pb2.State:
+        """Always set."""
+
+    @_builtins.property
+    def edges(self) -> _containers.RepeatedCompositeFieldContainer[_timestamp_pb2.Timestamp]:
+        """Where each period starts, and then where the last ends. Empty if the scope has no transaction."""
+
+    @_builtins.property
+    def transactions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """How many transactions each period has. Empty if the scope has none."""
+
+    @_builtins.property
+    def itemsets(self) -> _containers.RepeatedCompositeFieldContainer[Global___Series]:
+        """In the order asked. Empty means none."""
+
+    @_builtins.property
+    def unknown_items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in QueryBatchResponse. Empty means none."""
+
+    def __init__(
+        self,
+        *,
+        state: _types_pb2.State | None = ...,
+        edges: _abc.Iterable[_timestamp_pb2.Timestamp] | None = ...,
+        transactions: _abc.Iterable[_builtins.int] | None = ...,
+        itemsets: _abc.Iterable[Global___Series] | None = ...,
+        unknown_items: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["state", b"state"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edges", b"edges", "itemsets", b"itemsets", "state", b"state", "transactions", b"transactions", "unknown_items", b"unknown_items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TimelineResponse: _TypeAlias = TimelineResponse  # noqa: Y015
 
 @_typing.final
 class SetWindowRequest(_message.Message):

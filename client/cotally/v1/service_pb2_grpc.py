@@ -105,6 +105,11 @@ class CotallyServiceStub(object):
                 request_serializer=cotally_dot_v1_dot_service__pb2.ListAttributesRequest.SerializeToString,
                 response_deserializer=cotally_dot_v1_dot_service__pb2.ListAttributesResponse.FromString,
                 _registered_method=True)
+        self.Timeline = channel.unary_unary(
+                '/cotally.v1.CotallyService/Timeline',
+                request_serializer=cotally_dot_v1_dot_service__pb2.TimelineRequest.SerializeToString,
+                response_deserializer=cotally_dot_v1_dot_service__pb2.TimelineResponse.FromString,
+                _registered_method=True)
         self.SetWindow = channel.unary_unary(
                 '/cotally.v1.CotallyService/SetWindow',
                 request_serializer=cotally_dot_v1_dot_service__pb2.SetWindowRequest.SerializeToString,
@@ -233,6 +238,13 @@ class CotallyServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Timeline(self, request, context):
+        """Counts transactions, and those with some itemsets, in equal periods of time.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SetWindow(self, request, context):
         """Sets which transactions a dataset keeps, and expires the rest, as one write. It makes the dataset
         if there is none.
@@ -336,6 +348,11 @@ def add_CotallyServiceServicer_to_server(servicer, server):
                     servicer.ListAttributes,
                     request_deserializer=cotally_dot_v1_dot_service__pb2.ListAttributesRequest.FromString,
                     response_serializer=cotally_dot_v1_dot_service__pb2.ListAttributesResponse.SerializeToString,
+            ),
+            'Timeline': grpc.unary_unary_rpc_method_handler(
+                    servicer.Timeline,
+                    request_deserializer=cotally_dot_v1_dot_service__pb2.TimelineRequest.FromString,
+                    response_serializer=cotally_dot_v1_dot_service__pb2.TimelineResponse.SerializeToString,
             ),
             'SetWindow': grpc.unary_unary_rpc_method_handler(
                     servicer.SetWindow,
@@ -720,6 +737,33 @@ class CotallyService(object):
             '/cotally.v1.CotallyService/ListAttributes',
             cotally_dot_v1_dot_service__pb2.ListAttributesRequest.SerializeToString,
             cotally_dot_v1_dot_service__pb2.ListAttributesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Timeline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/cotally.v1.CotallyService/Timeline',
+            cotally_dot_v1_dot_service__pb2.TimelineRequest.SerializeToString,
+            cotally_dot_v1_dot_service__pb2.TimelineResponse.FromString,
             options,
             channel_credentials,
             insecure,

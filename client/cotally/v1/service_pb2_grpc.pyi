@@ -69,6 +69,8 @@ class CotallyServiceStub:
     """Lists a dataset's most common items, or those spelled most like a name."""
     ListAttributes: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListAttributesRequest, _service_pb2.ListAttributesResponse]
     """Summarises a dataset's attributes."""
+    Timeline: _grpc.UnaryUnaryMultiCallable[_service_pb2.TimelineRequest, _service_pb2.TimelineResponse]
+    """Counts transactions, and those with some itemsets, in equal periods of time."""
     SetWindow: _grpc.UnaryUnaryMultiCallable[_service_pb2.SetWindowRequest, _service_pb2.SetWindowResponse]
     """Sets which transactions a dataset keeps, and expires the rest, as one write. It makes the dataset
     if there is none.
@@ -121,6 +123,8 @@ class CotallyServiceAsyncStub(CotallyServiceStub):
     """Lists a dataset's most common items, or those spelled most like a name."""
     ListAttributes: _aio.UnaryUnaryMultiCallable[_service_pb2.ListAttributesRequest, _service_pb2.ListAttributesResponse]  # type: ignore[assignment]
     """Summarises a dataset's attributes."""
+    Timeline: _aio.UnaryUnaryMultiCallable[_service_pb2.TimelineRequest, _service_pb2.TimelineResponse]  # type: ignore[assignment]
+    """Counts transactions, and those with some itemsets, in equal periods of time."""
     SetWindow: _aio.UnaryUnaryMultiCallable[_service_pb2.SetWindowRequest, _service_pb2.SetWindowResponse]  # type: ignore[assignment]
     """Sets which transactions a dataset keeps, and expires the rest, as one write. It makes the dataset
     if there is none.
@@ -248,6 +252,14 @@ class CotallyServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.ListAttributesResponse, _abc.Awaitable[_service_pb2.ListAttributesResponse]]:
         """Summarises a dataset's attributes."""
+
+    @_abc_1.abstractmethod
+    def Timeline(
+        self,
+        request: _service_pb2.TimelineRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.TimelineResponse, _abc.Awaitable[_service_pb2.TimelineResponse]]:
+        """Counts transactions, and those with some itemsets, in equal periods of time."""
 
     @_abc_1.abstractmethod
     def SetWindow(

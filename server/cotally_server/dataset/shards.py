@@ -45,6 +45,10 @@ class ShardKey(NamedTuple):
             return version
         raise worker_lost()
 
+    def worker_number(self, worker: Holdings) -> int:
+        held: _HeldShard = worker[self.uid]
+        return held.worker
+
     def find_to_write(self, worker: Holdings) -> Shard:
         held: _HeldShard = worker[self.uid]
         if held.position != (self.revisions[held.worker], 0):

@@ -35,6 +35,7 @@ class Snapshot:
             self.pool.wait_until_whole(cancel)
         self.version = version = pinned or dataset.pin()
         self._is_held = True
+        self.is_later_look = False  # of a watch
         self.state = state_of(version.head)
         self.shards = ShardKey(version.head.uid, version.shard_revisions)
         self.counts, self.distinct_items = version.counts[ITEMS], version.distinct_items

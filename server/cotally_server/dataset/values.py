@@ -52,15 +52,56 @@ class Transactions(NamedTuple):
         return sum(each.nbytes for each in columns if each is not None) + 80 * len(self.ids)
 
 
+class NamedCondition(NamedTuple):
+    """An attribute has one of some values, or any if there are none, and is within a range."""
+
+    attribute: bytes = b""
+    values: Names = ()
+    at_least: float = -np.inf
+    below: float = np.inf
+    item: bytes = b""  # in place of all those
+
+    @property
+    def has_range(self) -> bool:
+        return (self.at_least, self.below) != (-np.inf, np.inf)
+
+
+class Moment(NamedTuple):
+    microseconds: int  # since 1970, or before now
+    is_ago: bool = False
+
+
 class NamedScope(NamedTuple):
     within: Names = ()
     without: Names = ()
+    where: tuple[NamedCondition, ...] = ()
+    where_not: tuple[NamedCondition, ...] = ()
+    since: Moment | None = None
+    until: Moment | None = None
+    zone: str = ""
+
+    @property
+    def slides(self) -> bool:
+        return any(moment and moment.is_ago for moment in (self.since, self.until))
+
+
+class Adjustment(NamedTuple):
+    adjust: bool = True
+    adjust_for: Names = ()
 
 
 class State(NamedTuple):
     uid: str
     revision: int
     transactions: int
+
+
+class Groups(NamedTuple):
+    """What a comparison's differences refer to."""
+
+    transactions: int
+    versus_transactions: int
+    conditions: dict[bytes, NamedCondition]  # by their texts
 
 
 class Answer(NamedTuple):
@@ -71,3 +112,4 @@ class Answer(NamedTuple):
     names: AnyArray  # of the items in the table
     unknown: Names = ()
     truncated: bool = False
+    groups: Groups | None = None

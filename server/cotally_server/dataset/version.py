@@ -1,6 +1,7 @@
 """What the front process knows of a dataset at one revision."""
 
 from copy import copy
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,7 @@ class Version:
         self.distinct_items = self.occurrences = self.with_customer = 0
         self.shard_revisions: tuple[int, ...] = ()  # by worker: the last write that reached it
         self.shard_occurrences = np.zeros(workers, np.int64)
+        self.cache: dict[Any, Any] = {}  # for what readers work out from it
         self._own: set[int] = set()  # the counts that it doesn't share with the one before
 
     @property
@@ -34,6 +36,7 @@ class Version:
     def successor(self) -> "Version":
         following = copy(self)
         following.counts, following._own = self.counts.copy(), set()
+        following.cache = {}
         following.attribute_ids = self.attribute_ids.copy()
         following.size_counts = self.size_counts.copy()
         return following

@@ -1,84 +1,147 @@
 """The transactions of a snapshot that are in one scope, and counts among them."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from cotally_server.arrays import bitmaps
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.types import Int32Array
+from cotally_server.arrays.types import AnyArray, Int32Array, Int64Array, resized
+from cotally_server.dataset.columns import Columns
 from cotally_server.dataset.feed import Changes
 from cotally_server.dataset.shards import ShardKey
 from cotally_server.dataset.snapshot import Snapshot
 from cotally_server.dataset.values import NamedScope
 from cotally_server.mining.ranking import ItemCounts
 from cotally_server.pool.requests import Holdings, Request
+from cotally_server.store.records import Records
+from cotally_server.trees.details import is_present
 from cotally_server.trees.query_tree import Batch
-from cotally_server.trees.shard import EVERYTHING, Scope
+from cotally_server.trees.scope import EVERYTHING, Field, Scope, remembered
+
+
+class _Summary(NamedTuple):
+    """What the front process keeps up for a whole dataset, and the shards work out for a scope."""
+
+    counts: Int32Array  # by item
+    size_counts: Int64Array
+    has_customers: bool
 
 
 class View:
-    """`state`, `counts` and `distinct_items` are the scope's. A snapshot can have many views."""
+    """Its state and counts are the scope's. A snapshot can have any number of views."""
 
-    def __init__(self, snapshot: Snapshot, scope: NamedScope) -> None:
-        self.snapshot, self.scope = snapshot, EVERYTHING
-        self.state, self.counts = snapshot.state, snapshot.counts
-        self.distinct_items = snapshot.distinct_items
-        if any(scope):
-            self.scope = Scope(*map(snapshot.id_set, scope))
-            n, self.counts = self._count_items(self.scope)
-            self.state = self.state._replace(transactions=n)
+    def __init__(self, snapshot: Snapshot, scope: NamedScope | Scope, zone: str = "") -> None:
+        self.snapshot, self.zone, self.scope = snapshot, zone, EVERYTHING
+        if isinstance(scope, Scope):
+            self.scope = scope
+        elif any(scope):
+            self.scope, self.zone = self.columns.scope(scope), scope.zone
+        self.counts, self.size_counts, self.has_customers = self._summary(self.scope)
+        self.state, self.distinct_items = snapshot.state, snapshot.distinct_items
+        if self.scope != EVERYTHING:
+            self.state = self.state._replace(transactions=int(self.size_counts.sum()))
             self.distinct_items = int(np.count_nonzero(self.counts))
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns(self.snapshot)
 
     def item_counts(self, required: tuple[int, ...] = ()) -> ItemCounts:
         """They stay true of this revision after the snapshot is released."""
-        counts, keys = self.counts.copy(), self.snapshot.dataset.vocabulary.name_keys.copy()
-        narrower = self.scope._replace(within=self.scope.within + required)
-        reach = self._count_items(narrower)[1] if required else counts
-        return ItemCounts(counts, reach, self.snapshot.names(), keys)
+        keys = self.snapshot.dataset.vocabulary.name_keys.copy()
+        reach = self._summary(self.scope.holding(required)).counts if required else self.counts
+        return ItemCounts(self.counts, reach, self.snapshot.names(), keys)
 
     def count(self, batch: Batch) -> Int32Array:
         """Counts a batch's Query-Tree on every shard, and adds the counts."""
-        total, *others = self.snapshot.ask_shards(_Count(self.snapshot.shards, batch, self.scope))
+        scope = None if self.scope == EVERYTHING else self.scope
+        total, *others = self.snapshot.ask_shards(_Count(self.snapshot.shards, batch, scope))
         for vector in others:
             total += vector
         return total
 
-    def rows_written(
-        self, changes: Changes, required: tuple[int, ...] = ()
-    ) -> tuple[Rows, Rows] | None:
-        """The rows that entered the scope and that left it, if the changes tell."""
-        scope = self.scope._replace(within=self.scope.within + required)
-        written = changes.added.rows, changes.removed.rows
-        added, removed = (rows.take(scope.admits(rows)) if any(scope) else rows for rows in written)
+    def value_counts(self, field: Field) -> tuple[AnyArray, AnyArray]:
+        """The field's distinct values, in rising order, and their counts."""
+        replies = self.snapshot.ask_shards(_CountValues(self.snapshot.shards, self.scope, field))
+        values, counts = map(np.concatenate, zip(*replies, strict=True))
+        order = np.argsort(values, kind="stable")  # which merges sorted runs
+        values, counts = values[order], counts[order]
+        firsts = np.flatnonzero(np.append(len(values) > 0, values[1:] != values[:-1]))
+        return values[firsts], np.add.reduceat(counts, firsts)
+
+    def rows_written(self, changes: Changes, required: tuple[int, ...] = ()) -> tuple[Rows, Rows]:
+        """The rows that were added to the scope and removed from it."""
+        added, removed = (admitted(each, self.scope.holding(required)).rows for each in changes)
         return added, removed
 
-    def _count_items(self, scope: Scope) -> tuple[int, Int32Array]:
-        replies = self.snapshot.ask_shards(_CountItems(self.snapshot.shards, scope))
-        total = np.zeros(len(self.snapshot.counts), np.int32)
-        for _, counts in replies:
-            total[: len(counts)] += counts[: len(total)]
-        return sum(n for n, _ in replies), total
+    def _summary(self, scope: Scope) -> _Summary:
+        snapshot = self.snapshot
+        if scope == EVERYTHING:
+            return _Summary(snapshot.counts, snapshot.size_counts, snapshot.has_customers)
+
+        def ask() -> _Summary:
+            replies = snapshot.ask_shards(_Summarise(snapshot.shards, scope))
+            counts, size_counts, customers = zip(*replies, strict=True)
+            by_size = _added(size_counts, len(snapshot.size_counts))
+            return _Summary(_added(counts, len(snapshot.counts)), by_size, any(customers))
+
+        return remembered(snapshot.version.cache, scope, ask)
+
+
+def admitted(records: Records, scope: Scope) -> Records:
+    if scope == EVERYTHING:
+        return records
+    return records.take(scope.admits(records.rows, records.times, records.details))
+
+
+def _added(vectors: tuple[AnyArray, ...], size: int) -> AnyArray:
+    total: AnyArray = np.sum([resized(each, size) for each in vectors], 0, vectors[0].dtype)
+    return total
 
 
 @dataclass
 class _Count(Request[Int32Array]):
     shard: ShardKey
     batch: Batch
-    scope: Scope
+    scope: Scope | None  # None is quicker to send than EVERYTHING
 
     def run(self, worker: Holdings, cancel: Cancel) -> Int32Array:
         shard = self.shard.find(worker)
-        return shard.count(
-            self.batch, shard.tids_in(self.scope) if any(self.scope) else None, cancel
-        )
+        return shard.count(self.batch, self.scope.tids(shard) if self.scope else None, cancel)
 
 
 @dataclass
-class _CountItems(Request[tuple[int, Int32Array]]):
+class _Summarise(Request[_Summary]):
     shard: ShardKey
     scope: Scope
 
-    def run(self, worker: Holdings, cancel: Cancel) -> tuple[int, Int32Array]:
+    def run(self, worker: Holdings, cancel: Cancel) -> _Summary:
         shard = self.shard.find(worker)
-        return shard.item_counts(shard.tids_in(self.scope))
+        tids = self.scope.tids(shard)
+        members = bitmaps.members(tids)
+        has_customers = (
+            shard.customers is not None and shard.customers[members].max(initial=-1) >= 0
+        )
+        counts = shard.index.item_counts(tids)
+        return _Summary(counts, np.bincount(shard.sizes[members]), bool(has_customers))
+
+
+@dataclass
+class _CountValues(Request[tuple[AnyArray, AnyArray]]):
+    shard: ShardKey
+    scope: Scope
+    field: Field
+
+    def run(self, worker: Holdings, cancel: Cancel) -> tuple[AnyArray, AnyArray]:
+        shard = self.shard.find(worker)
+        column, tids = self.field.column(shard), self.scope.tids(shard)
+        if np.bitwise_count(tids).sum() < len(column):
+            column = column[bitmaps.members(tids)]
+        if column.dtype.kind == "f":
+            return np.unique(column[is_present(column)], return_counts=True)
+        counts = np.bincount(column + np.int64(1))[1:]
+        return np.flatnonzero(counts), counts[counts > 0]

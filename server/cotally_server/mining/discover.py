@@ -1,35 +1,38 @@
-"""The k strongest productive itemsets, as OPUS Miner defines them, by branch and bound.
+"""The k strongest real itemsets, by OPUS Miner's branch and bound.
 
 Every superset of X that holds an item of count a has the split of that item against the rest. That
 bounds the superset three ways: leverage by support(X) (1 − a/N), lift by N/a, and p by the most
 extreme table for count(X). Each is a least count for X, which pattern growth takes as its floors.
+The adjusted measures are never more favourable than the plain ones, so the bounds still hold.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from cotally._columns.pieces import pieces
-from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.table import Table
+from cotally_server.arrays.table import RowLists, Table
 from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, offsets
 from cotally_server.mining.frequent import FIRST_BUFFER
+from cotally_server.mining.growth.database import DatabaseCounter
+from cotally_server.mining.growth.driver import LARGEST_BUFFER
 from cotally_server.mining.growth.work import Search
 from cotally_server.mining.leaderboard import Leaderboard
 from cotally_server.mining.ranking import Kind, Ranking
 from cotally_server.mining.rules import SUBSETS_IN_A_PIECE
 from cotally_server.mining.task import Assignment
 from cotally_server.mining.thresholds import UNREACHABLE
+from cotally_server.stats.adjusted import Adjuster
 from cotally_server.stats.fisher import (
     LOG10_TOLERANCE,
     least_significant_counts,
     log10_p_values,
 )
+from cotally_server.stats.strata import Strata
 from cotally_server.stats.verdicts import (
-    Counter,
+    Count,
     Evidence,
     FisherSettings,
     are_redundant,
@@ -47,6 +50,7 @@ class Goal:
     by: str  # "leverage" or "lift"
     n: int
     log10_levels: FloatArray
+    strata: Strata | None
     negative: bool = False
     seed: float = -np.inf  # a score that k itemsets are known to reach
 
@@ -68,21 +72,20 @@ class Goal:
             return observed / expected
         return (observed - expected) / (self.n * self.n)
 
-    def qualify(
-        self, itemsets: Rows, name_keys: Int32Array, count: Counter, cancel: Cancel
-    ) -> Table:
-        """The verdicts on those that are productive and have no redundant proper subset."""
-        evidence = count_every_subset(itemsets, count)
-        settings = FisherSettings(
-            self.n, self.log10_levels, name_keys[itemsets.items], self.negative
-        )
-        table = Table(judge(evidence, settings, cancel), items=itemsets)
-        table["score"] = -table[self.by] if self.negative else table[self.by]
-        return table.take(table["productive"] & ~_has_redundant_subset(evidence))
+    def qualify(self, itemsets: Rows, name_keys: Int32Array, adjuster: Adjuster) -> Table:
+        """The verdicts on those that are real and have no redundant proper subset."""
+        evidence = count_every_subset(itemsets, adjuster.counter.count)
+        n, keys = int(evidence.vector[-1:].sum()), name_keys[itemsets.items]
+        settings = FisherSettings(n, self.log10_levels, keys, self.negative)
+        table = Table(judge(evidence, settings, adjuster.cancel), items=itemsets)
+        table = table.take(table["productive"] & ~_has_redundant_subset(evidence))
+        adjuster.adjust(table, table["productive"], table["items"])
+        table["score"] = table[f"adjusted_{self.by}"] * (-1 if self.negative else 1)
+        return table.take(table["real"])
 
 
 def seed_score(
-    goal: Goal, k: int, counts: Int32Array, keys: Int32Array, count: Counter, cancel: Cancel
+    goal: Goal, k: int, counts: Int32Array, keys: Int32Array, adjuster: Adjuster
 ) -> float:
     """The kth best leverage among the pairs of a few promising items, so that pruning can start."""
     items = np.flatnonzero(counts)
@@ -91,7 +94,7 @@ def seed_score(
         items = items[np.argpartition(-promise, _SEED_ITEMS)[:_SEED_ITEMS]]
     items = items[np.argsort(counts[items])]
     pairs = Rows.of_matrix(items[np.column_stack(np.triu_indices(len(items), 1))])
-    scores = goal.qualify(pairs, keys, count, cancel)["score"]
+    scores = goal.qualify(pairs, keys, adjuster)["score"]
     return float(np.sort(scores)[-k]) if len(scores) >= k else -np.inf
 
 
@@ -112,30 +115,38 @@ class _Floors:
 
 
 @dataclass
-class FindProductive:
+class FindReal:
+    """Without a leaderboard, it yields all that could be in an itemset with the seed's score."""
+
     goal: Goal
     min_size: int
     max_size: int
+    partners: Rows | None = None  # by rank, those with which it makes a real pair
     _floors: _Floors | None = None  # each worker makes them once
 
     def run(self, job: Assignment) -> Iterator[Table]:
-        goal, ranking, board = self.goal, job.ranking, job.board
-        assert board is not None
-        count = partial(job.database.count, cancel=job.cancel)
+        goal, ranking, board, counter = self.goal, job.ranking, job.board, job.counter
         self._floors = self._floors or _Floors(goal, ranking, max(self.min_size, 2), self.max_size)
-        search_above, score = self._floors.search_above, goal.least_score(board)
-        for table in job.grow(search_above(score), FIRST_BUFFER):
-            itemsets = self._passing_last_split(table, ranking, score).ordered_by(ranking.counts)
-            itemsets = self._passing_item_splits(itemsets, ranking, score, count)
+        score, adjuster = goal.least_score(board), counter.adjuster(goal.strata)
+        for table in job.grow(self._search_above(score), FIRST_BUFFER if board else LARGEST_BUFFER):
+            wanted = score if board else -np.inf
+            itemsets = self._passing_last_split(table, ranking, wanted).ordered_by(ranking.counts)
+            itemsets = self._passing_item_splits(itemsets, ranking, wanted, counter.count)
             for piece in pieces(offsets(1 << itemsets.sizes), SUBSETS_IN_A_PIECE):
-                found = goal.qualify(itemsets.take(piece), ranking.name_keys, count, job.cancel)
-                found = board.contenders(found)
-                board = board.add(found)
+                found = goal.qualify(itemsets.take(piece), ranking.name_keys, adjuster)
+                if board:
+                    found = board.contenders(found)
+                    board = board.add(found)
                 if found.n:
                     yield found
             if goal.least_score(board) > score:
                 score = goal.least_score(board)
-                job.growth.search = search_above(score)
+                job.growth.search = self._search_above(score)
+
+    def _search_above(self, score: float) -> Search:
+        assert self._floors
+        search = self._floors.search_above(score)
+        return search._replace(partners=self.partners) if self.partners else search
 
     def _passes(
         self, a: AnyArray, b: AnyArray, both: AnyArray, size: AnyArray, score: float
@@ -157,7 +168,7 @@ class FindProductive:
         return passing
 
     def _passing_item_splits(
-        self, itemsets: Rows, ranking: Ranking, score: float, count: Counter
+        self, itemsets: Rows, ranking: Ranking, score: float, count: Count
     ) -> Rows:
         """The splits of one item against the rest take k counts, where all splits take 2^k."""
         if itemsets.longest <= 3:
@@ -174,7 +185,7 @@ class FindProductive:
 
 @dataclass(frozen=True)
 class CheckSelfSufficiency:
-    """Yields one table with the flag for each itemset of the leaderboard."""
+    """Yields one table with the flag and `owed_to` for each itemset of the leaderboard."""
 
     goal: Goal
 
@@ -182,29 +193,28 @@ class CheckSelfSufficiency:
         assert job.board is not None
         itemsets: Rows = job.board.table["items"]
         sets = [frozenset(itemsets.row(row).tolist()) for row in range(itemsets.n)]
-        sufficient = np.ones(itemsets.n, np.bool_)
+        owed_to: list[list[int]] = [[] for _ in sets]
         holders: dict[int, set[int]] = {}  # by item, the self-sufficient itemsets so far
         for row in np.argsort(-itemsets.sizes, kind="stable").tolist():
             supersets = set.intersection(*(holders.setdefault(item, set()) for item in sets[row]))
             if supersets:
-                extras = [sets[other] - sets[row] for other in supersets]
-                sufficient[row] = self._is_productive_without(itemsets.row(row), extras, job)
-            if sufficient[row]:
-                for item in sets[row]:
-                    holders[item].add(row)
-        yield Table(self_sufficient=sufficient)
+                rest = job.counter.without(sets[other] - sets[row] for other in supersets)
+                if not self._is_real(itemsets.take(slice(row, row + 1)), rest, job):
+                    owed_to[row] = sorted(supersets)
+                    continue
+            for item in sets[row]:
+                holders[item].add(row)
+        owners = Rows.of(owed_to)
+        yield Table(self_sufficient=owners.sizes == 0, owed_to=RowLists(owners, itemsets))
 
-    def _is_productive_without(
-        self, itemset: Int32Array, extras: list[frozenset[int]], job: Assignment
-    ) -> bool:
-        index = job.database.index
-        scope = index.lacking(index.everything(), extras)
-        count = partial(job.database.count, cancel=job.cancel, scope=scope)
-        evidence = count_every_subset(Rows.of_matrix(itemset[None]), count)
-        settings = FisherSettings(
-            int(evidence.vector[-1]), self.goal.log10_levels, job.ranking.name_keys[itemset]
-        )
-        return bool(judge(evidence, settings, job.cancel)["productive"][0])
+    def _is_real(self, itemset: Rows, among: DatabaseCounter, job: Assignment) -> bool:
+        evidence = count_every_subset(itemset, among.count)
+        keys = job.ranking.name_keys[itemset.items]
+        settings = FisherSettings(int(evidence.vector[-1]), self.goal.log10_levels, keys)
+        table = judge(evidence, settings, job.cancel)
+        if table["productive"][0]:
+            among.adjuster(self.goal.strata).adjust(table, table["productive"], itemset)
+        return bool(table["productive"][0] and table["real"][0])
 
 
 def _has_redundant_subset(evidence: Evidence) -> AnyArray:

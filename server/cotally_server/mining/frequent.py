@@ -55,4 +55,4 @@ class FindItemsets:
             return table
         itemsets = table["items"].take(slice(None)).ordered_by(job.ranking.counts)
         batch = Batch.of(itemsets, itemsets.longest)
-        return table.take(~Evidence.of(batch, job.database.count(batch, job.cancel)).redundant)
+        return table.take(~Evidence.of(batch, job.counter.count(batch)).redundant)

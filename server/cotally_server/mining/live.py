@@ -129,7 +129,7 @@ class LiveItemsets:
         added = item_counts._replace(counts=self._added_counts, reach=self._added_counts)
         ranking = rank_items(added, thresholds, constraints)
         rows = self._added.rows.relabel(ranking.labels(len(mis)))
-        database = Database(rows, self._added.weights, len(ranking.items), ranking.required)
+        database = Database(rows, self._added.weights, ranking)
         growth, search = Growth(database, ranking), Search.of(Kind.ALL, constraints)
         found, room = [], self._room_for_itemsets
         for table in growth.run(search, ranking.anchors, cancel, buffer=4096):

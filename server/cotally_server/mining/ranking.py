@@ -48,6 +48,7 @@ class Ranking(NamedTuple):
     name_keys: Int32Array  # a hash of its name
     anchors: Int32Array  # the ranks worth searching. The last required one stands for them alone.
     required: int
+    has_groups: bool = False  # the last rank marks a comparison's first group, which `counts` is of
 
     @property
     def rarest_first(self) -> Int32Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +21,9 @@ from cotally_server.arrays.types import (
 from cotally_server.errors import LimitExceededError
 from cotally_server.mining.growth.work import Search
 from cotally_server.mining.task import Assignment, too_many_results
+from cotally_server.stats.adjusted import Adjuster, Explanation
 from cotally_server.stats.fisher import LOG10_TOLERANCE, log10_p_values
+from cotally_server.stats.strata import Strata
 from cotally_server.stats.verdicts import Evidence, count_every_subset
 
 SUBSETS_IN_A_PIECE = 2**20
@@ -45,6 +46,7 @@ class Bounds:
     min_conviction: float = 0
     max_log10_p: float = 0
     significant_only: bool = False
+    real_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,12 @@ class FindRules:
     search: Search
     shape: Shape
     bounds: Bounds
-    n: int
     log10_levels: FloatArray  # by size, up to the largest that a rule may have
     by: str  # the column that a top-k search ranks by
     max_results: int
+    strata: Strata | None
 
     def run(self, job: Assignment) -> Iterator[Table]:
-        count = partial(job.database.count, cancel=job.cancel)
         board, largest = job.board, len(self.log10_levels) - 1
         for table in job.grow(self.search):
             if job.growth.is_sure_to_pass(self.max_results):
@@ -70,27 +71,47 @@ class FindRules:
                     f"{largest} (max_itemset_size). Set max_size, or raise the thresholds."
                 )
             for piece in pieces(offsets(1 << itemsets.sizes), SUBSETS_IN_A_PIECE):
-                rules = self._rules(count_every_subset(itemsets.take(piece), count), job)
+                evidence = count_every_subset(itemsets.take(piece), job.counter.count)
+                rules = self._rules(evidence, job)
                 if board:
-                    scores = -rules[self.by] if self.by == "log10_p" else rules[self.by]
-                    rules = board.contenders(Table(rules, score=scores))
+                    rules["score"] = -rules[self.by] if self.by == "log10_p" else rules[self.by]
+                    if not self.bounds.real_only:  # which spares the rest the adjusted test
+                        rules = board.contenders(rules)
+                    elif bar := board.bar:
+                        rules = rules.take(rules["score"] >= bar.score)
+                rules = judged_rules(rules, evidence, job.counter.adjuster(self.strata))
+                rules = rules.take(rules["real"]) if self.bounds.real_only else rules
+                if board:
+                    rules = board.contenders(rules)
                     board = board.add(rules)
                 yield rules
 
     def _rules(self, evidence: Evidence, job: Assignment) -> Table:
-        itemsets, n, bounds = evidence.itemsets, self.n, self.bounds
         owner, consequent = np.empty((2, len(evidence.vector)), np.int64)
         found = _divide(evidence, self.shape, owner, consequent, job.cancel.flag)
         job.cancel.check()
-        owner, consequent = owner[:found], consequent[:found]
-        antecedent = evidence.whole[owner] - consequent
-        both = evidence.counts[owner].astype(np.int64)
-        a, c = (
-            evidence.vector[evidence.empty_slot[owner] - side].astype(np.int64)
-            for side in (antecedent, consequent)
+        bounds, owner = self.bounds, owner[:found]
+        levels = self.log10_levels[evidence.itemsets.sizes[owner]]
+        rules = measured_rules(evidence, owner, consequent[:found], levels)
+        return rules.take(
+            (rules["lift"] >= bounds.min_lift)
+            & (rules["leverage"] >= bounds.min_leverage)
+            & (rules["conviction"] >= bounds.min_conviction)
+            & (rules["log10_p"] <= bounds.max_log10_p)
+            & (rules["significant"] | (not (bounds.significant_only or bounds.real_only)))
         )
-        with np.errstate(divide="ignore", invalid="ignore"):
-            conviction = np.where(both == a, np.inf, (n - c) * a / (n * (a - both)))
+
+
+def measured_rules(
+    evidence: Evidence, owner: Int64Array, consequent: Int64Array, log10_levels: FloatArray
+) -> Table:
+    """Rule i divides the itemset owner[i], and has the positions in the mask consequent[i]."""
+    empty, antecedent = evidence.empty_slot[owner], evidence.whole[owner] - consequent
+    n, a, c, both = (
+        evidence.vector[empty - side].astype(np.int64)
+        for side in (0, antecedent, consequent, evidence.whole[owner])
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
         rules = Table(
             count=both,
             antecedent_count=a,
@@ -98,23 +119,43 @@ class FindRules:
             confidence=both / a,
             lift=both * n / (a * c),
             leverage=(both * n - a * c) / (n * n),
-            conviction=conviction,
+            conviction=np.where(both == a, np.inf, (n - c) * a / (n * (a - both))),
             log10_p=log10_p_values(n, a, c, both),
-            log10_alpha=self.log10_levels[itemsets.sizes[owner]],
+            log10_alpha=log10_levels,
         )
-        rules["significant"] = rules["log10_p"] <= rules["log10_alpha"] + LOG10_TOLERANCE
-        kept = (
-            (rules["lift"] >= bounds.min_lift)
-            & (rules["leverage"] >= bounds.min_leverage)
-            & (conviction >= bounds.min_conviction)
-            & (rules["log10_p"] <= bounds.max_log10_p)
-            & (rules["significant"] | (not bounds.significant_only))
-        )
-        return Table(
-            antecedent=itemsets.parts(owner[kept], antecedent[kept]),
-            consequent=itemsets.parts(owner[kept], consequent[kept]),
-            **rules.take(kept),
-        )
+    rules["significant"] = rules["log10_p"] <= log10_levels + LOG10_TOLERANCE
+    return Table(rules, owner=owner, side=consequent)
+
+
+def judged_rules(rules: Table, evidence: Evidence, adjuster: Adjuster) -> Table:
+    """From `measured_rules`: with their items, and with whether they are real."""
+    itemsets, owner, consequent = evidence.itemsets, rules["owner"], rules["side"]
+    rules = Table(
+        antecedent=itemsets.parts(owner, evidence.whole[owner] - consequent),
+        consequent=itemsets.parts(owner, consequent),
+        **rules.without("owner", "side"),
+    )
+    adjuster.adjust(rules, rules["significant"], itemsets.take(owner), consequent)
+    rows = np.flatnonzero(rules["real"])
+    adds = each_item_adds(evidence, owner[rows], consequent[rows], rules["log10_alpha"][rows])
+    rules["real"][rows[~adds]], rules["explained_by"][rows[~adds]] = False, Explanation.SHORTER_RULE
+    return rules
+
+
+def each_item_adds(
+    evidence: Evidence, owner: Int64Array, consequent: Int64Array, log10_levels: FloatArray
+) -> BoolArray:
+    """Whether each item passes with the consequent, given the other items (Webb 2007)."""
+    adds, antecedent = np.ones(len(owner), np.bool_), evidence.whole[owner] - consequent
+    untested = antecedent.copy()
+    while len(rows := np.flatnonzero(adds & (untested > 0))):
+        item, levels = untested[rows] & -untested[rows], log10_levels[rows]
+        untested[rows] -= item
+        rest = evidence.empty_slot[owner[rows]] - (antecedent[rows] - item)
+        sides = 0, item, consequent[rows], item + consequent[rows]
+        n, a, c, both = (evidence.vector[rest - side] for side in sides)
+        adds[rows] = log10_p_values(n, a, c, both, levels) <= levels + LOG10_TOLERANCE
+    return adds
 
 
 @inline

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -27,7 +26,7 @@ class FindSubstitutes:
     def run(self, job: Assignment) -> Iterator[Table]:
         goal, database, ranking, board = self.goal, job.database, job.ranking, job.board
         assert board is not None
-        count = partial(database.count, cancel=job.cancel)
+        adjuster = job.counter.adjuster(goal.strata)
         partners = self._partners(job.anchors, ranking, goal.least_score(board))
         searched, partners = job.anchors[partners > 0], partners[partners > 0]
         for piece in pieces(offsets(partners), _PAIRS_IN_A_PIECE):
@@ -48,7 +47,7 @@ class FindSubstitutes:
             ]
             if len(hopeful):
                 pairs = Rows.of_matrix(np.column_stack((anchors[hopeful], others[hopeful])))
-                found = board.contenders(goal.qualify(pairs, ranking.name_keys, count, job.cancel))
+                found = board.contenders(goal.qualify(pairs, ranking.name_keys, adjuster))
                 board = board.add(found)
                 yield found
 

@@ -7,7 +7,7 @@ from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import Int32Array
 from cotally_server.errors import LimitExceededError
-from cotally_server.mining.growth.database import Database
+from cotally_server.mining.growth.database import Database, DatabaseCounter
 from cotally_server.mining.growth.driver import LARGEST_BUFFER, Growth, TimeSlice
 from cotally_server.mining.growth.work import Search
 from cotally_server.mining.leaderboard import Leaderboard
@@ -28,6 +28,10 @@ class Assignment(NamedTuple):
     @property
     def ranking(self) -> Ranking:
         return self.growth.ranking
+
+    @property
+    def counter(self) -> DatabaseCounter:
+        return self.database.counter(self.cancel)
 
     def grow(self, search: Search, buffer: int = LARGEST_BUFFER) -> Iterator[Table]:
         return self.growth.run(search, self.anchors, self.cancel, buffer, self.time_slice)

@@ -17,7 +17,7 @@ from cotally_server.dataset.view import View
 from cotally_server.limits import MIB
 from cotally_server.pool.requests import Holdings, Request
 from cotally_server.trees.cooccurrence import NO_SUMS, SUM, By, Sums, SumsList, added, sums_in_shard
-from cotally_server.trees.shard import EVERYTHING, Scope
+from cotally_server.trees.scope import EVERYTHING, Scope
 
 _MOST_BYTES_AT_ONCE = size_threshold(128 * MIB, 512)
 _LEAST_BYTES_AT_ONCE = size_threshold(4 * MIB, 0)  # which the budget always grants
@@ -116,4 +116,4 @@ class _AddUp(Request[tuple[Int64Array, Sums]]):
 
     def run(self, worker: Holdings, cancel: Cancel) -> tuple[Int64Array, Sums]:
         shard = self.shard.find(worker)
-        return sums_in_shard(shard, shard.tids_in(self.scope), self.items, self.by, cancel)
+        return sums_in_shard(shard, self.scope.tids(shard), self.items, self.by, cancel)

@@ -7,40 +7,43 @@ import numpy as np
 
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.table import AttributeColumns, Table
+from cotally_server.dataset.columns import Columns
 from cotally_server.dataset.customers import stand_ins
 from cotally_server.dataset.snapshot import Snapshot
 from cotally_server.dataset.state import Dataset
 from cotally_server.dataset.values import Answer, NamedScope, Names
+from cotally_server.dataset.view import admitted
 from cotally_server.errors import not_found
 from cotally_server.store.ledger import Ledger
 from cotally_server.store.records import Records
 from cotally_server.trees.details import NO_CUSTOMER, empty_column
-from cotally_server.trees.shard import Scope
+from cotally_server.trees.scope import EVERYTHING, Scope
 
 _BYTES_IN_A_PIECE = 2**18
 
 
 def export(
-    dataset: Dataset, containing: Names, named: NamedScope, cancel: Cancel
+    dataset: Dataset, containing: Names, named: NamedScope, limit: int | None, cancel: Cancel
 ) -> Iterator[Answer]:
     with _stored(dataset, cancel) as (snapshot, ledger):
-        required, scope = snapshot.id_set(containing), Scope(*map(snapshot.id_set, named))
-        state, names, is_empty = snapshot.state, snapshot.names(), True
-        if any(named):
-            n = 0
+        required, scope = snapshot.id_set(containing), Columns(snapshot).scope(named)
+        state, names, sent = snapshot.state, snapshot.names(), 0
+
+        def scan(scope: Scope) -> Iterator[Records]:
             for records in ledger.scan(_BYTES_IN_A_PIECE):
                 cancel.check()
-                n += int(scope.admits(records.rows).sum())
-            state = state._replace(transactions=n)
-        wanted = scope._replace(within=scope.within + required)
-        for records in ledger.scan(_BYTES_IN_A_PIECE):
-            cancel.check()
-            records = records.take(wanted.admits(records.rows))
+                yield admitted(records, scope)
+
+        if scope != EVERYTHING:
+            state = state._replace(transactions=sum(records.n for records in scan(scope)))
+        for records in scan(scope.holding(required)):
+            records = records.take(slice(limit - sent)) if limit else records
             if records.n:
                 table = _table(records, snapshot)
                 yield Answer(state, table, names, snapshot.unknown)
-                is_empty = False
-        if is_empty:
+            if (sent := sent + records.n) == limit:
+                break
+        if not sent:
             yield Answer(state, Table(), names, snapshot.unknown)
 
 

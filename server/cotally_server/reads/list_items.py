@@ -5,16 +5,15 @@ from rapidfuzz import fuzz, process
 
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import Table
-from cotally_server.dataset.snapshot import Snapshot
 from cotally_server.dataset.values import Answer
+from cotally_server.dataset.view import View
 from cotally_server.dataset.vocabulary import name_order
 
 _LEAST_SIMILARITY = 65
 
 
-def list_items(snapshot: Snapshot, similar_to: str, limit: int) -> Answer:
-    counts, names = snapshot.counts.copy(), snapshot.names()
-    snapshot.release()
+def list_items(view: View, similar_to: str, limit: int) -> Answer:
+    counts, names = view.counts, view.snapshot.names()
     items = np.flatnonzero(counts).astype(np.int32)
     scores = counts[items]
     if similar_to:
@@ -26,5 +25,5 @@ def list_items(snapshot: Snapshot, similar_to: str, limit: int) -> Answer:
     items, scores = (column[(scores >= least) & (scores > 0)] for column in (items, scores))
     items = items[np.lexsort((name_order(names, items), -counts[items], -scores))[:limit]]
     return Answer(
-        snapshot.state, Table(items=Rows.of_matrix(items[:, None]), count=counts[items]), names
+        view.state, Table(items=Rows.of_matrix(items[:, None]), count=counts[items]), names
     )

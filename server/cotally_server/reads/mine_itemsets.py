@@ -22,7 +22,7 @@ from cotally_server.mining.task import Task, too_many_results
 from cotally_server.mining.thresholds import Thresholds
 from cotally_server.search.dynamic_mis import LiveCopies
 from cotally_server.search.scheduler import Scheduler
-from cotally_server.trees.shard import EVERYTHING, Scope
+from cotally_server.trees.scope import EVERYTHING, Scope
 
 _ROWS_IN_A_PIECE = 2**16
 

@@ -12,11 +12,14 @@ from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import Table
 from cotally_server.dataset.catalog import Catalog
+from cotally_server.dataset.row_errors import naming_the_row
 from cotally_server.dataset.snapshot import Snapshot
-from cotally_server.dataset.values import Answer, NamedRows, NamedScope
+from cotally_server.dataset.stratified_view import StratifiedView
+from cotally_server.dataset.values import Adjustment, Answer, NamedRows, NamedScope
 from cotally_server.dataset.view import View
 from cotally_server.errors import ServiceError
 from cotally_server.reads.coalescing import Coalescer
+from cotally_server.stats.adjusted import Adjuster
 from cotally_server.stats.corrections import Significance
 from cotally_server.stats.verdicts import (
     DistinctSubsets,
@@ -45,6 +48,7 @@ class Query:
     subsets: bool = False
     counts_only: bool = False
     scope: NamedScope = field(default_factory=NamedScope)
+    adjustment: Adjustment = field(default_factory=Adjustment)
 
 
 class Asked(NamedTuple):
@@ -56,7 +60,8 @@ class Asked(NamedTuple):
 
     @staticmethod
     def of(query: Query, view: View) -> "Asked":
-        limits, listed = view.snapshot.limits, view.snapshot.rows_of(query.itemsets)
+        with naming_the_row(query.itemsets, view.snapshot.ids_of):
+            limits, listed = view.snapshot.limits, view.snapshot.rows_of(query.itemsets)
         itemsets = listed.ordered_by(view.counts)
         nbytes = _BYTES_FOR_A_LISTED_ITEM * len(itemsets.items)
         if not query.counts_only:
@@ -77,9 +82,10 @@ class Asked(NamedTuple):
         return FisherSettings(view.state.transactions, levels, keys, query.negative)
 
     def verdicts(
-        self, evidence: Evidence, settings: FisherSettings, spread: Mapper, cancel: Cancel
+        self, evidence: Evidence, settings: FisherSettings, spread: Mapper, adjuster: Adjuster
     ) -> Table:
-        table = judge(evidence, settings, cancel, spread)
+        table = judge(evidence, settings, adjuster.cancel, spread)
+        adjuster.adjust(table, table["productive"], self.itemsets)
         sides = table["weakest_split"]
         table["weakest_split"] = positions_of(
             self.itemsets, np.arange(len(sides)), sides, self.listed
@@ -100,9 +106,11 @@ def query_batch(snapshot: Snapshot, query: Query, spread: Mapper) -> tuple[Answe
         evidence = count(asked.itemsets, view.count)
         distinct = DistinctSubsets.of(asked.itemsets, cancel) if query.subsets else None
     settings = asked.settings(query, view, len(distinct.mask) if distinct else 0)
-    snapshot.release()
-    table = asked.verdicts(evidence, settings, spread, cancel)
-    subsets = distinct and productive_subsets(evidence, distinct, settings, cancel, spread)
+    adjuster, subsets = StratifiedView(view, query.adjustment, query.negative).adjuster, None
+    table = asked.verdicts(evidence, settings, spread, adjuster)
+    if distinct:
+        subsets = productive_subsets(evidence, distinct, settings, cancel, spread)
+        adjuster.adjust(subsets, subsets["productive"], subsets["items"])
     return Answer(view.state, table, names, snapshot.unknown), subsets
 
 
@@ -119,7 +127,7 @@ class Queries:
             len(rows.items) <= _ITEMS_IN_A_SMALL_CALL and rows.longest <= _SIZE_IN_A_SMALL_CALL
         )
         if is_small and not (query.subsets or query.significance.needs_family or any(query.scope)):
-            kind = name, query.significance, query.negative, query.counts_only
+            kind = name, query.significance, query.negative, query.counts_only, query.adjustment
             if answer := self._coalescer.run(kind, query, partial(self._together, name, cancel)):
                 return answer, None
         return self._alone(name, query, cancel)

@@ -5,14 +5,16 @@ import numpy as np
 from cotally_server.arrays.table import Table
 from cotally_server.dataset.feed import Changes
 from cotally_server.dataset.snapshot import Snapshot
+from cotally_server.dataset.stratified_view import StratifiedView
 from cotally_server.dataset.values import Answer
 from cotally_server.dataset.view import View
 from cotally_server.mining.live import Standing
 from cotally_server.reads.query_batch import Asked, Query
-from cotally_server.reads.watch import Change, Update
+from cotally_server.reads.watch import Change, Update, differing
+from cotally_server.stats.e_values import are_confirmed
 from cotally_server.stats.verdicts import Evidence, Mapper
 from cotally_server.trees.query_tree import EVERY_SUBSET, Batch
-from cotally_server.trees.shard import Scope
+from cotally_server.trees.scope import Scope
 
 
 class WatchedVerdicts:
@@ -38,21 +40,20 @@ class WatchedVerdicts:
                 self._standing: Standing = Standing(batch, view.count(batch))
             self._basis, written = basis, None
         settings = None if query.counts_only else asked.settings(query, view)
-        snapshot.release()
         if written:
             self._standing.update(*written, cancel)
         evidence = Evidence.of(self._standing.batch, self._standing.vector)
-        table = (
-            asked.verdicts(evidence, settings, self._spread, cancel)
-            if settings
-            else Table(count=evidence.counts)
-        )
+        table = Table(count=evidence.counts)
+        if settings:
+            adjuster = StratifiedView(view, query.adjustment, query.negative).adjuster
+            table = asked.verdicts(evidence, settings, self._spread, adjuster)
+            levels = table["log10_alpha"]
+            table["confirmed"] = are_confirmed(evidence, table["real"], levels, query.negative)
         table["index"] = np.arange(table.n)
 
         before, self._reported = self._reported, table
         if before is not None:
-            differs = [~np.isclose(table[key], before[key], 0, 0, equal_nan=True) for key in table]
-            table = table.take(np.any(differs, axis=0))
+            table = table.take(differing(table, before))
         answer = Answer(view.state, table, np.zeros(0, object))
         change = Change.ENTERED if before is None else Change.CHANGED
         return Update(view.state, {change: answer}, snapshot.unknown)

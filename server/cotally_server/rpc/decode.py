@@ -3,21 +3,33 @@
 import hashlib
 import math
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
-from typing import Any, TypedDict, TypeVar
+from functools import cache
+from typing import Any, Literal, TypedDict, TypeVar
+from zoneinfo import available_timezones
 
+from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
 
 from cotally.v1 import service_pb2 as pb
 from cotally.v1 import types_pb2 as types
 from cotally_server.arrays.cancel import Cancel
-from cotally_server.dataset.values import NamedRows, NamedScope, Names
-from cotally_server.errors import InvalidArgumentError, quoted
+from cotally_server.dataset.values import (
+    Adjustment,
+    Moment,
+    NamedCondition,
+    NamedRows,
+    NamedScope,
+    Names,
+)
+from cotally_server.errors import InvalidArgumentError, LimitExceededError, quoted
 from cotally_server.limits import DATASET_TRANSACTIONS, Limits
 from cotally_server.mining.ranking import ANY_SIZE, Kind
 from cotally_server.mining.rules import Bounds
 from cotally_server.mining.thresholds import Thresholds, as_typed
+from cotally_server.reads.compare import Comparison
 from cotally_server.reads.discover import Discovery
 from cotally_server.reads.mine_itemsets import Mining, NamedConstraints
 from cotally_server.reads.mine_rules import RuleChoice
@@ -29,7 +41,12 @@ from cotally_server.writes import kinds as writes
 _Choice = TypeVar("_Choice")
 _WriteRequest = pb.InsertRequest | pb.DeleteRequest | pb.SetWindowRequest | pb.DropDatasetRequest
 
+_EVERYTHING = NamedScope()
+_zones = cache(available_timezones)
+
 _KEY_BYTES = 255
+_CONDITIONS_IN_A_SCOPE, _ATTRIBUTES_TO_ADJUST_FOR = 256, 8
+_LONGEST_PAUSE = 366 * 86400
 _NAMES_IN_AN_OPTION = 100_000
 _LONGEST_AGE = 1000 * 366 * 86400 * 10**6
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
@@ -93,7 +110,78 @@ def names(listed: Iterable[str]) -> Names:
 
 
 def scope(message: types.Scope) -> NamedScope:
-    return NamedScope(names(message.within), names(message.without))
+    if not message.ByteSize():
+        return _EVERYTHING
+    if max(len(message.where), len(message.where_not)) > _CONDITIONS_IN_A_SCOPE:
+        raise InvalidArgumentError(f"A scope may have at most {_CONDITIONS_IN_A_SCOPE} conditions.")
+    if message.zone and message.zone not in _zones():
+        raise InvalidArgumentError(
+            f"There is no time zone {quoted(message.zone)}. Give one such as 'Europe/Paris'."
+        )
+    return NamedScope(
+        names(message.within),
+        names(message.without),
+        tuple(map(_condition, message.where)),
+        tuple(map(_condition, message.where_not)),
+        _moment(message, "start"),
+        _moment(message, "end"),
+        message.zone,
+    )
+
+
+def _condition(message: types.Condition) -> NamedCondition:
+    bounds = {
+        field: within(getattr(message, field), field, -sys.float_info.max, sys.float_info.max)
+        for field in ("at_least", "below")
+        if message.HasField(field)
+    }
+    has_test = bool(message.values or bounds)
+    if bool(message.attribute.strip()) != has_test or has_test == bool(message.item):
+        raise InvalidArgumentError(
+            "A condition needs an `attribute` with `values` or a range, or else an `item`."
+        )
+    if not all(map(str.strip, message.values)):
+        raise InvalidArgumentError(f"A value for {quoted(message.attribute)} is empty or blank.")
+    attribute, item = message.attribute.encode(), message.item.encode()
+    return NamedCondition(attribute, names(message.values), item=item, **bounds)
+
+
+def _moment(message: types.Scope, end: Literal["start", "end"]) -> Moment | None:
+    if not (field := message.WhichOneof(end)):
+        return None
+    value = getattr(message, field)
+    if isinstance(value, Duration):
+        return Moment(_microseconds(value, field, least=0), is_ago=True)
+    return Moment(decode_time(value))
+
+
+def _microseconds(duration: Duration, field: str, least: int) -> int:
+    microseconds = duration.seconds * 10**6 + duration.nanos // 1000
+    if not least <= microseconds <= _LONGEST_AGE:
+        raise InvalidArgumentError(
+            f"`{field}` must be at least {least / 10**6:g} s, and at most a thousand years."
+        )
+    return microseconds
+
+
+def adjustment(message: types.Adjustment) -> Adjustment:
+    adjust = message.adjust or not message.HasField("adjust")
+    if message.adjust_for and not adjust:
+        raise InvalidArgumentError("adjust_for can't go with adjust=False.")
+    if len(message.adjust_for) > _ATTRIBUTES_TO_ADJUST_FOR or not all(
+        map(str.strip, message.adjust_for)
+    ):
+        raise InvalidArgumentError(
+            f"adjust_for takes the names of at most {_ATTRIBUTES_TO_ADJUST_FOR} attributes."
+        )
+    return Adjustment(adjust, names(message.adjust_for))
+
+
+def interval(request: pb.WatchRequest) -> float:
+    """In seconds."""
+    if not request.HasField("interval"):
+        return 1.0
+    return min(_microseconds(request.interval, "interval", least=10**5) / 10**6, _LONGEST_PAUSE)
 
 
 def write_fields(request: _WriteRequest, cancel: Cancel) -> WriteFields:
@@ -139,9 +227,7 @@ def delete(request: pb.DeleteRequest, limits: Limits, cancel: Cancel) -> writes.
 
 def set_window(request: pb.SetWindowRequest, cancel: Cancel) -> writes.SetWindow:
     window = request.window
-    age = window.max_age.seconds * 10**6 + window.max_age.nanos // 1000
-    if window.HasField("max_age") and not 0 < age <= _LONGEST_AGE:
-        raise InvalidArgumentError("`max_age` must be above 0, and at most a thousand years.")
+    age = _microseconds(window.max_age, "max_age", least=1) if window.HasField("max_age") else 0
     return writes.SetWindow(
         max_transactions=min(window.max_transactions, DATASET_TRANSACTIONS),
         max_age=age,
@@ -151,10 +237,7 @@ def set_window(request: pb.SetWindowRequest, cancel: Cancel) -> writes.SetWindow
 
 
 def query(request: pb.QueryBatchRequest, limits: Limits) -> Query:
-    itemsets = batch(request, request.itemsets, limits)
-    if not itemsets.rows.shortest:
-        position = itemsets.rows.sizes.argmin()
-        raise InvalidArgumentError(f"An itemset needs an item, but the one at {position} is empty.")
+    itemsets = non_empty(batch(request, request.itemsets, limits))
     if request.subsets and (request.counts_only or request.negative):
         raise InvalidArgumentError("`subsets` can't go with `counts_only` or `negative`.")
     return Query(
@@ -164,7 +247,15 @@ def query(request: pb.QueryBatchRequest, limits: Limits) -> Query:
         request.subsets,
         request.counts_only,
         scope(request.scope),
+        adjustment(request.adjustment),
     )
+
+
+def non_empty(itemsets: NamedRows) -> NamedRows:
+    if not itemsets.rows.shortest:
+        position = itemsets.rows.sizes.argmin()
+        raise InvalidArgumentError(f"An itemset needs an item, but the one at {position} is empty.")
+    return itemsets
 
 
 def batch(
@@ -175,7 +266,11 @@ def batch(
     packed = request.packed if request.HasField("packed") else None
     named = decode_rows(plain, packed, limits, "max_batch_itemsets")
     if len(named.rows.items) > limits.max_transaction_items:
-        limits.check("max_transaction_items", named.rows.longest)
+        try:
+            limits.check("max_transaction_items", named.rows.longest)
+        except LimitExceededError as error:
+            row = named.rows.sizes.argmax()
+            raise LimitExceededError(f"Row {row}, counting from 0: {error}") from None
     return named
 
 
@@ -210,10 +305,12 @@ def rules(request: pb.MineRulesRequest) -> tuple[Mining, RuleChoice]:
         within(wanted.min_conviction, "min_conviction", 0, math.inf),
         within(wanted.max_log10_p, "max_log10_p", -math.inf, 0),
         wanted.significant_only,
+        wanted.real_only,
     )
     choice = RuleChoice(
         bounds,
         significance(request.test),
+        adjustment(request.adjustment),
         _choice(request.by, _RULE_MEASURES, "by"),
         within(wanted.min_confidence, "min_confidence", 0, 1),
         wanted.max_consequent_size or 1,
@@ -230,16 +327,43 @@ def rules(request: pb.MineRulesRequest) -> tuple[Mining, RuleChoice]:
     ), choice
 
 
-def discovery(request: pb.DiscoverRequest) -> Discovery:
+def comparison(request: pb.CompareRequest) -> Comparison:
+    first = scope(request.scope)
+    if not any(first._replace(zone="")):
+        raise InvalidArgumentError(
+            "Say which transactions are the first group, with where, within, since or the like."
+        )
+    if not all(map(str.strip, (*request.attributes, *request.excluding))):
+        raise InvalidArgumentError("A name in `attributes` or `excluding` is empty or blank.")
+    return Comparison(
+        first,
+        scope(request.versus),
+        positive(request, "k") or 100,
+        _itemset_measure(request),
+        alpha(request),
+        positive(request, "max_size") or 4,
+        request.negative,
+        names(request.attributes),
+        names(request.excluding),
+        adjustment(request.adjustment),
+    )
+
+
+def _itemset_measure(request: pb.DiscoverRequest | pb.CompareRequest) -> str:
     if request.by not in _ITEMSET_MEASURES:
-        raise InvalidArgumentError("Discover ranks by leverage or by lift.")
+        raise InvalidArgumentError("This search ranks by leverage or by lift.")
+    return _ITEMSET_MEASURES[request.by]
+
+
+def discovery(request: pb.DiscoverRequest) -> Discovery:
     return Discovery(
         positive(request, "k") or 100,
-        _ITEMSET_MEASURES[request.by],
+        _itemset_measure(request),
         alpha(request),
         _constraints(request.constraints),
         request.negative,
         scope(request.scope),
+        adjustment(request.adjustment),
     )
 
 
@@ -281,7 +405,9 @@ def _constraints(message: types.Constraints) -> NamedConstraints:
     return NamedConstraints(smallest, largest, names(message.containing), names(message.excluding))
 
 
-def alpha(message: types.Test | pb.DiscoverRequest | pb.SuggestRequest) -> float:
+def alpha(
+    message: types.Test | pb.DiscoverRequest | pb.CompareRequest | pb.SuggestRequest,
+) -> float:
     if not message.HasField("alpha"):
         return Significance().alpha
     if not 0 < message.alpha <= 1:

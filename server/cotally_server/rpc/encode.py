@@ -1,6 +1,7 @@
 """Tables as replies, in either form, and in messages that any client accepts."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +11,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from cotally._columns.packed import TERMINATOR, pack_integers, pack_texts
 from cotally._columns.pieces import pieces
 from cotally.v1 import columns_pb2, types_pb2
+from cotally.v1.service_pb2 import WatchResponse
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import (
     AttributeColumns,
@@ -20,16 +22,49 @@ from cotally_server.arrays.table import (
     Table,
 )
 from cotally_server.arrays.types import AnyArray, offsets
-from cotally_server.dataset.values import Answer, State
+from cotally_server.dataset.values import Answer, Groups, State
 from cotally_server.limits import BYTES_AROUND_A_NAME, REPLY_BYTES
+from cotally_server.reads.list_attributes import Summary
+from cotally_server.reads.watch import Update
 
 _BYTES_FOR_A_PLAIN_FIELD = 12
 # A plain message is slow to build, and a cancelled call is noticed between messages.
 _PLAIN_BYTES = 2**20
+_ROWS_TO_SIZE_AT_ONCE = 2**16  # since sizing takes several times a table's memory
 
 
 def state(value: State) -> types_pb2.State:
     return types_pb2.State(uid=value.uid, revision=value.revision, transactions=value.transactions)
+
+
+def timestamp(microseconds: int) -> Timestamp:
+    return Timestamp(seconds=microseconds // 10**6, nanos=microseconds % 10**6 * 1000)
+
+
+def attribute(summary: Summary, at: State) -> types_pb2.Attribute:
+    message = types_pb2.Attribute(
+        name=summary.name.decode(),
+        kind=types_pb2.AttributeKind.Value(f"ATTRIBUTE_KIND_{summary.kind.name}"),
+        count=summary.transactions,
+        distinct_values=summary.distinct_values,
+    )
+    for text, count in summary.commonest:
+        message.values.add(items=[text.decode()], count=count, support=count / at.transactions)
+    if summary.extremes:
+        message.least, message.greatest = summary.extremes
+    return message
+
+
+def groups(value: Groups, texts: Iterable[bytes], out: types_pb2.Groups) -> None:
+    out.transactions, out.versus_transactions = value.transactions, value.versus_transactions
+    out.SetInParent()
+    for text in set(texts):
+        parts, condition = value.conditions[text], out.conditions[text.decode()]
+        condition.item, condition.attribute = parts.item.decode(), parts.attribute.decode()
+        condition.values.extend(map(bytes.decode, parts.values))
+        for field in ("at_least", "below"):
+            if math.isfinite(bound := getattr(parts, field)):
+                setattr(condition, field, bound)
 
 
 def unknown(answer_names: tuple[bytes, ...]) -> list[str]:
@@ -84,21 +119,49 @@ def plain(answer: Answer, out: Any) -> None:
 
 def messages(answer: Answer, kind: type[Any], field: str, is_packed: bool) -> Iterator[Any]:
     """One or more messages of this kind, with the rows under `field` or `packed`."""
-    if is_packed and answer.table.nbytes < 4 * REPLY_BYTES:
+    is_compact = is_packed and not answer.groups  # whose conditions are spelled several times
+    if is_compact and answer.table.nbytes < 4 * REPLY_BYTES:
         message = kind(state=state(answer.state))
         packed(answer.table, answer.names, message.packed)
         if _is_surely_small(answer) or message.ByteSize() <= REPLY_BYTES:
             yield message
             return
-    table = answer.table.take(slice(None))
-    size = REPLY_BYTES if is_packed else _PLAIN_BYTES
-    for piece in pieces(offsets(_row_bytes(table, answer.names)), size) or [slice(0)]:
+    for table in _fitting(answer, REPLY_BYTES if is_compact else _PLAIN_BYTES):
         message = kind(state=state(answer.state))
         if is_packed:
-            packed(table.take(piece), answer.names, message.packed)
+            packed(table, answer.names, message.packed)
         else:
-            plain(answer._replace(table=table.take(piece)), getattr(message, field))
+            plain(answer._replace(table=table), getattr(message, field))
+        if answer.groups:
+            used = answer.names[table["conditions"].items] if table.n else ()
+            groups(answer.groups, used, message.groups)
         yield message
+
+
+def watch_messages(update: Update, field: str, is_packed: bool) -> Iterator[WatchResponse]:
+    last = None
+    for change, answer in update.parts.items():
+        for message in messages(answer, WatchResponse, field, is_packed) if answer.table.n else ():
+            if last:
+                yield last
+            last = message
+            last.change, last.truncated = f"CHANGE_{change.name}", update.truncated
+    last = last or WatchResponse(state=state(update.state))
+    last.complete, last.truncated = True, update.truncated
+    last.unknown_items.extend(unknown(update.unknown))
+    if update.groups:
+        groups(update.groups, (), last.groups)
+    yield last
+
+
+def _fitting(answer: Answer, nbytes: int) -> Iterator[Table]:
+    """At least one part of its table."""
+    whole = answer.table.take(slice(None))
+    for start in range(0, max(whole.n, 1), _ROWS_TO_SIZE_AT_ONCE):
+        table = whole.take(slice(start, start + _ROWS_TO_SIZE_AT_ONCE))
+        yield from map(
+            table.take, pieces(offsets(_row_bytes(table, answer.names)), nbytes) or [slice(0)]
+        )
 
 
 def _is_surely_small(answer: Answer) -> bool:
@@ -173,8 +236,7 @@ def _plain_values(values: Any, names: AnyArray) -> list[Any]:
             [bit for bit in range(mask.bit_length()) if mask >> bit & 1] for mask in values.tolist()
         ]
     if values.dtype.kind == "M":
-        times = values.view(np.int64).tolist()
-        return [Timestamp(seconds=time // 10**6, nanos=time % 10**6 * 1000) for time in times]
+        return list(map(timestamp, values.view(np.int64).tolist()))
     if values.dtype.kind == "f":
         values = np.where(np.isnan(values), np.array(None), values)
     return list(values.tolist())

@@ -1,6 +1,7 @@
 """The handlers. Each translates, calls one thing, and translates back."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
 from typing import Any, TypeVar
@@ -12,26 +13,30 @@ from cotally_server.arrays.cancel import Cancel
 from cotally_server.dataset.snapshot import Snapshot
 from cotally_server.dataset.state import Dataset, state_of
 from cotally_server.dataset.values import Answer
+from cotally_server.dataset.view import View
 from cotally_server.engine import Engine
 from cotally_server.errors import InvalidArgumentError, LimitExceededError
 from cotally_server.limits import MIB
+from cotally_server.reads.compare import TwoGroups, compare
 from cotally_server.reads.discover import discover
 from cotally_server.reads.export import export
+from cotally_server.reads.list_attributes import list_attributes
 from cotally_server.reads.list_items import list_items
 from cotally_server.reads.mine_itemsets import mine_itemsets
 from cotally_server.reads.mine_rules import mine_rules
 from cotally_server.reads.suggest import suggest
-from cotally_server.reads.watch import Watched, watch
-from cotally_server.reads.watch_itemsets import WatchedItemsets
-from cotally_server.reads.watch_verdicts import WatchedVerdicts
+from cotally_server.reads.timeline import timeline
+from cotally_server.reads.watch import watch
 from cotally_server.rpc import decode, encode
-from cotally_server.rpc.decode_rows import decode_transactions
+from cotally_server.rpc.decode_rows import decode_rows, decode_transactions
 from cotally_server.rpc.decode_suggest import decode_suggest
+from cotally_server.rpc.decode_watch import decode_watch
 from cotally_server.writes import kinds as writes
 
 _Reply = TypeVar("_Reply", bound=Any)
 
-_LISTED_ITEMS, _MOST_LISTED_ITEMS = 20, 1000
+_LISTED_ITEMS, _LISTED_VALUES, _PERIODS = 20, 10, 40
+_MOST_LISTED, _MOST_SERIES = 1000, 100
 
 
 class Service:
@@ -109,53 +114,35 @@ class Service:
         self, request: pb.DiscoverRequest, cancel: Cancel
     ) -> Iterator[pb.DiscoverResponse]:
         discovery = decode.discovery(request)
-        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
-            answer = discover(snapshot, discovery)
-        return _stream([answer], pb.DiscoverResponse, "verdicts", request.packed)
+        with Snapshot(self._dataset(request.dataset), cancel) as snapshot, ExitStack() as cleanup:
+            answer = discover(snapshot, discovery, cleanup)
+            yield from _stream([answer], pb.DiscoverResponse, "verdicts", request.packed)
+
+    def Compare(self, request: pb.CompareRequest, cancel: Cancel) -> Iterator[pb.CompareResponse]:
+        comparison = decode.comparison(request)
+        with Snapshot(self._dataset(request.dataset), cancel) as snapshot, ExitStack() as cleanup:
+            answer = compare(TwoGroups(snapshot, comparison), cleanup)
+            yield from _stream([answer], pb.CompareResponse, "differences", request.packed)
 
     def Export(self, request: pb.ExportRequest, cancel: Cancel) -> Iterator[pb.ExportResponse]:
-        name, containing = decode.dataset_name(request.dataset), decode.names(request.containing)
-        answers = export(
-            self._engine.catalog.get(name), containing, decode.scope(request.scope), cancel
-        )
+        containing, scope = decode.names(request.containing), decode.scope(request.scope)
+        limit = decode.positive(request, "limit")
+        answers = export(self._dataset(request.dataset), containing, scope, limit, cancel)
         return _stream(answers, pb.ExportResponse, "transactions", request.packed)
 
     def Watch(self, request: pb.WatchRequest, cancel: Cancel) -> Iterator[pb.WatchResponse]:
-        engine = self._engine
-        watched: Watched
-        if request.HasField("mine"):
-            watched = WatchedItemsets(decode.mining(request.mine), engine.live_copies)
-            name, field, is_packed = request.mine.dataset, "itemsets", request.mine.packed
-        elif request.HasField("query") and not request.query.subsets:
-            watched = WatchedVerdicts(decode.query(request.query, self._limits), engine.threads.map)
-            name, field, is_packed = (
-                request.query.dataset,
-                "verdicts",
-                request.query.HasField("packed"),
-            )
-        else:
-            raise InvalidArgumentError("A watch needs `mine`, or `query` without `subsets`.")
-        for update in watch(self._dataset(name), watched, engine.stopping, cancel):
-            last = None
-            for change, answer in update.parts.items():
-                if answer.table.n:
-                    for message in encode.messages(answer, pb.WatchResponse, field, is_packed):
-                        if last:
-                            yield last
-                        last = message
-                        last.change = pb.Change.Value(f"CHANGE_{change.name}")
-                        last.truncated = update.truncated
-            last = last or pb.WatchResponse(state=encode.state(update.state))
-            last.complete, last.truncated = True, update.truncated
-            last.unknown_items.extend(encode.unknown(update.unknown))
-            yield last
+        asked = decode_watch(request, self._engine)
+        dataset, stopping = self._dataset(asked.dataset), self._engine.stopping
+        for update in watch(dataset, asked.watched, asked.pace, stopping, cancel):
+            yield from encode.watch_messages(update, asked.field, asked.is_packed)
 
     def ListItems(self, request: pb.ListItemsRequest, cancel: Cancel) -> pb.ListItemsResponse:
-        if request.limit > _MOST_LISTED_ITEMS:
-            raise LimitExceededError(f"ListItems gives at most {_MOST_LISTED_ITEMS:,} items.")
+        limit = _at_most(request.limit, _MOST_LISTED, "items") or _LISTED_ITEMS
         self._limits.check("max_name_bytes", len(request.similar_to.encode()))
         with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
-            answer = list_items(snapshot, request.similar_to, request.limit or _LISTED_ITEMS)
+            answer = list_items(
+                View(snapshot, decode.scope(request.scope)), request.similar_to, limit
+            )
         return _checked(_unary(answer, pb.ListItemsResponse(), "items", is_packed=False))
 
     def DescribeDataset(
@@ -177,10 +164,29 @@ class Service:
     def ListAttributes(
         self, request: pb.ListAttributesRequest, cancel: Cancel
     ) -> pb.ListAttributesResponse:
-        raise InvalidArgumentError("This server can't list attributes yet.")
+        limit = _at_most(request.limit, _MOST_LISTED, "values of an attribute") or _LISTED_VALUES
+        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
+            view = View(snapshot, decode.scope(request.scope))
+            summaries = list_attributes(view, limit)
+        attributes = (encode.attribute(each, view.state) for each in summaries)
+        return _checked(
+            pb.ListAttributesResponse(state=encode.state(view.state), attributes=attributes)
+        )
 
-    def Compare(self, request: pb.CompareRequest, cancel: Cancel) -> Iterator[pb.CompareResponse]:
-        raise InvalidArgumentError("This server can't compare yet.")
+    def Timeline(self, request: pb.TimelineRequest, cancel: Cancel) -> pb.TimelineResponse:
+        _at_most(len(request.itemsets), _MOST_SERIES, "itemsets")
+        periods = _at_most(request.buckets, _MOST_LISTED, "buckets") or _PERIODS
+        itemsets = decode.non_empty(decode_rows(request.itemsets, None, self._limits))
+        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
+            view = View(snapshot, decode.scope(request.scope))
+            edges, transactions, counts = timeline(view, itemsets, periods)
+        return pb.TimelineResponse(
+            state=encode.state(view.state),
+            edges=map(encode.timestamp, edges),
+            transactions=transactions.tolist(),
+            itemsets=(pb.Series(counts=each) for each in counts.tolist()),
+            unknown_items=encode.unknown(snapshot.unknown),
+        )
 
     def _dataset(self, name: str) -> Dataset:
         return self._engine.catalog.get(decode.dataset_name(name))
@@ -231,6 +237,12 @@ def _stream(
                 message.unknown_items.extend(encode.unknown(answer.unknown))
             is_first = False
             yield message
+
+
+def _at_most(asked: int, most: int, what: str) -> int:
+    if asked > most:
+        raise LimitExceededError(f"This call gives at most {most:,} {what}.")
+    return asked
 
 
 def _check_rows(rows: int) -> None:

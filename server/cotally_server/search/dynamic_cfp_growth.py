@@ -5,7 +5,6 @@ this empties. The workers then exchange their rows, so that each has the whole c
 """
 
 from collections import deque
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,62 +12,71 @@ from typing import NamedTuple
 import numpy as np
 
 from cotally._columns.pieces import pieces
+from cotally_server.arrays import bitmaps
 from cotally_server.arrays.bag import RowBag
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import Int32Array
 from cotally_server.dataset.shards import ShardKey
+from cotally_server.dataset.stratified_view import Layout
 from cotally_server.dataset.view import View
+from cotally_server.errors import LimitExceededError
 from cotally_server.mining.growth.database import Database, is_dense
+from cotally_server.mining.growth.tags import joined, untagged
 from cotally_server.mining.ranking import Ranking, labels_for
 from cotally_server.pool.pool import Pipeline
 from cotally_server.pool.requests import After, Holdings, Request
-from cotally_server.trees.pruning import PrunedTree
-from cotally_server.trees.shard import Scope
+from cotally_server.trees.scope import Scope
+from cotally_server.trees.shard import ShardVersion
 
 WeightedRows = tuple[Rows, Int32Array]
 
 _ITEMS_IN_AN_EXCHANGE = size_threshold(2**23, 256)
 # A worker's rows and their spans, with what an index or a search adds.
 _BYTES_FOR_AN_OCCURRENCE, _BYTES_FOR_A_ROW = 16, 24
-# Reading the pruned rows of such a shard takes a millisecond or two, so it gets no call of its own.
-_SHARD_BYTES_TO_READ_AT_ONCE = size_threshold(2**23, 2**12)
+_MOST_OCCURRENCES = 2**31 - 2**20  # an index's offsets have 32 bits
 
 
 class PrunedCopy:
     """The front process's handle on a copy. Only making it needs the snapshot."""
 
-    def __init__(self, view: View, items: Int32Array, cleanup: ExitStack, merge: bool = False):
-        snapshot, n, shard_bytes = (
-            view.snapshot,
-            view.state.transactions,
-            view.snapshot.dataset.shard_bytes,
-        )
-        self.items = items  # by the copy's label: the id
+    def __init__(
+        self,
+        view: View,
+        items: Int32Array,
+        cleanup: ExitStack,
+        merge: bool = False,
+        source: "Source | None" = None,
+        counts: Int32Array | None = None,
+    ) -> None:
+        """A source that adds items of its own gives the `counts` of them all."""
+        snapshot, n = view.snapshot, view.state.transactions
+        source, counts = source or Source(view.scope), view.counts if counts is None else counts
+        self.items, self.ids = items, len(counts)  # by the copy's label the id, and how many exist
         self.is_complete = False  # every worker has the whole of it
         self._pool, self.key = snapshot.pool, snapshot.pool.new_key()
-        occurrences = int(view.counts[items].sum(dtype=np.int64))
-        self.nbytes = self._pool.size * (
-            _BYTES_FOR_AN_OCCURRENCE * occurrences + _BYTES_FOR_A_ROW * n
-        )
-        cleanup.enter_context(snapshot.budget.reserve(self.nbytes + sum(shard_bytes)))
+        occurrences = int(counts[items].sum(dtype=np.int64))
+        if occurrences + source.tags * n > _MOST_OCCURRENCES:
+            raise LimitExceededError(
+                f"A search may read {_MOST_OCCURRENCES:,} occurrences of items, but this one needs "
+                f"{occurrences:,}. Raise its thresholds, or give it a scope."
+            )
+        by_row = _BYTES_FOR_A_ROW + _BYTES_FOR_AN_OCCURRENCE * source.tags
+        self.nbytes = self._pool.size * (_BYTES_FOR_AN_OCCURRENCE * occurrences + by_row * n)
+        cleanup.enter_context(snapshot.budget.reserve(self.nbytes + sum(snapshot.shard_bytes)))
         cleanup.callback(self.finish)
         # Only in dense data are many rows equal that the MEIT hasn't merged.
-        merge = merge or is_dense(occurrences, n, len(items))
-        labels = labels_for(items, len(view.counts))
-        prune = _Prune(self.key, snapshot.shards, view.scope, labels, merge)
+        merge = merge or (is_dense(occurrences, n, len(items)) and source.tags < 2)
+        piece_items = _ITEMS_IN_AN_EXCHANGE // self._pool.size if self._pool.size > 1 else 0
+        labels = labels_for(items, len(counts))
+        prune = _Prune(self.key, snapshot.shards, source, labels, merge, piece_items)
         # Freeing the last search's memory first lets this one reuse it. That must not be cancelled.
-        tidying = self._pool.tidying()
-        self._offers: Sequence[_Offer] = ()
-        if max(shard_bytes) > _SHARD_BYTES_TO_READ_AT_ONCE:
-            self._pool.ask_all(After([tidying], prune, background=False))
-        else:
-            self._offers = self._pool.ask_all(After([tidying, prune], self._reading(), False))
+        self._offers = self._pool.ask_all(After([self._pool.tidying()], prune, background=True))
 
     def complete(self, pipeline: Pipeline, cancel: Cancel) -> None:
         """Each worker gets every other's rows, through here, a bounded piece at a time."""
-        offers, self._offers = self._offers or self._pool.ask_all(self._reading(), cancel), ()
+        offers, self._offers = self._offers, []
         while True:
             others = (
                 [p for other in offers if other is not own for p in other.pieces] for own in offers
@@ -84,13 +92,50 @@ class PrunedCopy:
         """Called when its search ends."""
         self._pool.forget(self.key)
 
-    def _reading(self) -> "_ReadPruned":
-        piece_items = _ITEMS_IN_AN_EXCHANGE // self._pool.size if self._pool.size > 1 else 0
-        return _ReadPruned(self.key, piece_items)
+
+def pruned_copy(
+    view: View, ranking: Ranking, cleanup: ExitStack, layout: Layout | None = None
+) -> PrunedCopy:
+    """With a layout, each row keeps its stratum and its customer."""
+    source = Source(view.scope, layout, view.snapshot.pool.size)
+    return PrunedCopy(view, ranking.items, cleanup, source=source)
 
 
-def pruned_copy(view: View, ranking: Ranking, cleanup: ExitStack) -> PrunedCopy:
-    return PrunedCopy(view, ranking.items, cleanup)
+@dataclass(frozen=True)
+class Source:
+    """How a worker reads its shard's part of a copy."""
+
+    scope: Scope
+    layout: Layout | None = None
+    workers: int = 1
+
+    @property
+    def tags(self) -> int:
+        return 1 + self.layout.has_customers if self.layout else 0
+
+    def read(self, shard: ShardVersion, worker: int, labels: Int32Array) -> WeightedRows:
+        tids = self.scope.tids(shard)
+        tree = shard.pruned(tids, labels)
+        if not self.layout:
+            return tree.rows()
+        members = bitmaps.members(tids)
+        weights = np.ones(len(members), np.int32)
+        if not (self.layout.fields or self.layout.has_customers):  # so equal rows have equal tags
+            nodes, one_of_node = shard.nodes[members], np.empty(len(tree.weights), np.int32)
+            one_of_node[nodes] = members
+            weights = np.bincount(nodes).astype(np.int32)
+            members, weights = one_of_node[np.flatnonzero(weights)], weights[weights > 0]
+        return self.tagged(tree.rows_at(shard.nodes[members]), shard, worker, members), weights
+
+    def tagged(self, rows: Rows, shard: ShardVersion, worker: int, members: Int32Array) -> Rows:
+        if not self.layout:
+            return rows
+        labels = self.layout.labels(shard)
+        tags = np.full((len(members), self.tags), -1, np.int32)
+        tags[:, 0] = labels.strata[labels.profiles[members]]
+        if len(labels.customers):  # a negative number stays so
+            tags[:, 1] = labels.customers[members] * self.workers + worker
+        return joined(rows, Rows.of_matrix(tags))
 
 
 class _Offer(NamedTuple):
@@ -104,7 +149,7 @@ class _Offer(NamedTuple):
 class CopiedRows:
     """A copy as a worker holds it."""
 
-    tree: PrunedTree | None  # this worker's own, until it is read
+    tags: int  # at the end of each row
     bag: RowBag | None  # where equal rows are merged, if that is worth its time
     parts: list[WeightedRows] = field(default_factory=list)  # where they go otherwise
     unsent: deque[WeightedRows] = field(default_factory=deque)
@@ -131,43 +176,30 @@ class CopiedRows:
         """`ranks` is by the copy's labels."""
         order = ranks.tobytes(), ranking.required
         if not self.ordered or self.ordered[0] != order:
-            rows, weights = self.whole()
+            (rows, weights), tags = self.whole(), None
+            if self.tags:
+                rows, tags = untagged(rows, self.tags)
             if not np.array_equal(ranks, np.arange(len(ranks))):
                 rows = rows.relabel(ranks)
-            self.ordered = order, Database(rows, weights, len(ranking.items), ranking.required)
+            self.ordered = order, Database(rows, weights, ranking, tags)
         return self.ordered[1]
 
 
 @dataclass
-class _Prune(Request[None]):
-    """The only step of a search that reads the live shard."""
+class _Prune(Request[_Offer]):
+    """Starts a copy with the worker's own rows. No other step of a search reads the shard."""
 
     copy: str
     shard: ShardKey
-    scope: Scope
+    source: Source
     labels: Int32Array
     merge: bool
-
-    def run(self, worker: Holdings, cancel: Cancel) -> None:
-        shard = self.shard.find(worker)
-        tree = shard.pruned(shard.tids_in(self.scope), self.labels)
-        worker[self.copy] = CopiedRows(tree, RowBag() if self.merge else None)
-
-
-@dataclass
-class _ReadPruned(Request[_Offer]):
-    """Puts the worker's own rows in its copy."""
-
-    background = True
-    copy: str
     piece_items: int  # 0 if there is no other worker
 
     def run(self, worker: Holdings, cancel: Cancel) -> _Offer:
-        copy: CopiedRows = worker[self.copy]
-        assert copy.tree is not None
-        own, copy.tree = copy.tree.rows(), None
-        cancel.check()
-        copy.add(*own)
+        shard, number = self.shard.find(worker), self.shard.worker_number(worker)
+        copy = worker[self.copy] = CopiedRows(self.source.tags, RowBag() if self.merge else None)
+        copy.add(*self.source.read(shard, number, self.labels))
         if self.piece_items:
             rows, weights = copy.whole()
             cuts = pieces(rows.starts, self.piece_items)

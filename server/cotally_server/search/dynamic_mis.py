@@ -41,7 +41,7 @@ class LiveCopy(PrunedCopy):
         if not (changes := self.feed.drain(view.snapshot)):
             return False
         labels = labels_for(self.items, len(view.counts))
-        self.is_complete = False
+        self.is_complete, self.ids = False, len(labels)
         self._room_for_changes -= changes.added.n + changes.removed.n
         self._changes = [
             (rows.relabel(labels), np.full(rows.n, sign, np.int32))

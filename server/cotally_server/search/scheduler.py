@@ -61,7 +61,7 @@ class Scheduler:
         self._key, self._copy = self._pool.new_key(), None
         if len(ranking.anchors):
             self._copy = make_copy(view, ranking, cleanup)
-            self._ranks = ranking.labels(len(view.counts))[self._copy.items]
+            self._ranks = ranking.labels(self._copy.ids)[self._copy.items]
             cleanup.callback(self._pool.forget, self._key)
 
     def stream(self, task: Task) -> Generator[Table, None, None]:

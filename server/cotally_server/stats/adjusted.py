@@ -80,11 +80,7 @@ class Adjuster(NamedTuple):
         Row i is about itemsets[i]: all its splits, or else the one that has the mask sides[i].
         """
         strata, rows = self.strata, np.flatnonzero(passed)
-        present = np.where(passed, 1.0, np.nan) if strata else np.ones(len(passed))
-        for name in ("log10_p", "lift", "leverage"):
-            table[f"adjusted_{name}"] = table[name] * present
-        table["design_effect"] = present
-        table["explained_by"], table["real"] = np.zeros(len(passed), np.uint8), passed.copy()
+        start_adjusted(table, passed, strata)
         if not (strata and len(rows) and (strata.divide_transactions or strata.raised_n)):
             return
         chosen = itemsets.take(rows)
@@ -98,6 +94,15 @@ class Adjuster(NamedTuple):
             else:
                 counts = StratumCounts.of_one(self.counter.count(Batch.of(counted)))
             judge_splits(table, some, splits, counts, strata, self.cancel)
+
+
+def start_adjusted(table: Table, passed: BoolArray, strata: Strata | None) -> None:
+    """Adds the adjusted columns, as they are if the adjustment changes nothing."""
+    present = np.where(passed, 1.0, np.nan) if strata else np.ones(len(passed))
+    for name in ("log10_p", "lift", "leverage"):
+        table[f"adjusted_{name}"] = table[name] * present
+    table["design_effect"] = present
+    table["explained_by"], table["real"] = np.zeros(len(passed), np.uint8), passed.copy()
 
 
 def _splits_of(itemsets: Rows, sides: Int64Array | None) -> tuple[Rows, Splits]:

@@ -31,7 +31,8 @@ def least_log10_e_values(
 ) -> FloatArray:
     least = np.full(len(masks), np.inf)
     _least(vector, empty_slots, masks, negative, least)
-    return least / LN10
+    least /= LN10
+    return least
 
 
 @inline

@@ -23,7 +23,7 @@ from cotally_server.stats.fisher import LOG10_TOLERANCE, LOG_FACTORIALS
 from cotally_server.stats.splits import SplitInputs, Strength, Subsets, weakest_splits
 from cotally_server.trees.query_tree import EVERY_SUBSET, Batch, QueryTree
 
-Counter = Callable[[Batch], Int32Array]
+Count = Callable[[Batch], Int32Array]
 Mapper = Callable[[Callable[[slice], None], list[slice]], Iterable[None]]
 
 _SLOTS_FOR_THREADS = size_threshold(2**17, 64)  # fewer take less time than waking a thread
@@ -61,12 +61,12 @@ class FisherSettings(NamedTuple):
     negative: bool = False
 
 
-def count_every_subset(itemsets: Rows, count: Counter) -> Evidence:
+def count_every_subset(itemsets: Rows, count: Count) -> Evidence:
     batch = Batch.of(itemsets, EVERY_SUBSET)
     return Evidence.of(batch, count(batch))
 
 
-def count_needed_subsets(itemsets: Rows, count: Counter) -> Evidence:
+def count_needed_subsets(itemsets: Rows, count: Count) -> Evidence:
     """Counts what the usual test needs, which is little for an itemset that never occurs.
 
     That one needs only its immediate subsets, for redundancy, and usually just the first of them.

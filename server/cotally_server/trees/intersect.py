@@ -46,7 +46,7 @@ def count_by_stratum(
     row_of_node[tree.node_of_slot] = np.arange(itemsets.n)
     tally = Tally.of(labels, row_of_node, itemsets.n)
     count_on_index(index, scope, tree, cancel, tally)
-    return StratumCounts(tally.counts.reshape(-1, labels.stratum_count), tally.repeats)
+    return tally.result()
 
 
 def count_on_index(

@@ -40,24 +40,6 @@ _TOLERATED_DEAD_OCCURRENCES = 2**20
 _AFTER_EVERY_TIME = 2**61
 
 
-class Scope(NamedTuple):
-    """The transactions with all the items of `within`, and none of `without`."""
-
-    within: tuple[int, ...] = ()
-    without: tuple[int, ...] = ()
-
-    def admits(self, rows: Rows) -> BoolArray:
-        """For rows that are sets."""
-        admitted = np.ones(rows.n, np.bool_)
-        for items, wanted in ((self.within, len(set(self.within))), (self.without, 0)):
-            if items:
-                admitted &= rows.sum(np.isin(rows.items, items)) == wanted
-        return admitted
-
-
-EVERYTHING = Scope()
-
-
 class Entries(NamedTuple):
     """Transactions as a shard takes them."""
 
@@ -104,10 +86,6 @@ class ShardVersion:
     customer_count: int
     cache: dict[Any, Any] = field(default_factory=dict)  # for what readers work out from it
 
-    def tids_in(self, scope: Scope) -> UInt64Array:
-        tids = self.index.having(self.alive, scope.within)
-        return self.index.lacking(tids, ([item] for item in scope.without))
-
     def bytes_apart_from(self, other: "ShardVersion") -> int:
         pairs = zip(self._arrays(), other._arrays(), strict=False)
         return sum(ours.nbytes for ours, theirs in pairs if not np.may_share_memory(ours, theirs))
@@ -122,11 +100,6 @@ class ShardVersion:
             tree = QueryTree.of(batch, cancel)
             return tree.by_slot(count_by_walk(self.walkable, tree, cancel))
         return count_batch(self.index, self.alive if tids is None else tids, batch, cancel)
-
-    def item_counts(self, tids: UInt64Array | None) -> tuple[int, Int32Array]:
-        """How many transactions there are, and how many of them hold each item."""
-        tids = self.alive if tids is None else tids
-        return int(np.bitwise_count(tids).sum()), self.index.item_counts(tids)
 
     def pruned(self, tids: UInt64Array | None, labels: Int32Array) -> PrunedTree:
         weights = np.zeros(len(self.paths.nodes), np.int32)

@@ -1,11 +1,12 @@
 """Counts a cover by stratum, and how often the same customers are in it."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from cotally_server.arrays.bitmaps import LANES, lowest_bit, overlap
-from cotally_server.arrays.jit import high_half, inline, low_half, pair
+from cotally_server.arrays.jit import high_half, inline, kernel, low_half, pair
 from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, Int64Array, UInt64Array
 
 _NONE = np.zeros(0, np.int32)
@@ -57,8 +58,18 @@ class Tally(NamedTuple):
         seen = np.zeros(labels.customer_count, np.int64)
         return Tally(labels, row_of_node, counts, np.zeros(rows, np.int64), seen)
 
+    def result(self) -> StratumCounts:
+        return StratumCounts(self.counts.reshape(-1, self.labels.stratum_count), self.repeats)
+
 
 NO_TALLY = Tally.of(Labels(_NONE, _NONE, 0), _NONE, 0)
+
+
+def count_bitmaps(covers: Iterable[UInt64Array], n: int, labels: Labels) -> StratumCounts:
+    tally = Tally.of(labels, np.arange(n, dtype=np.int32), n)
+    for row, cover in enumerate(covers):
+        _add_bitmap(tally, row, cover)
+    return tally.result()
 
 
 @inline
@@ -87,3 +98,8 @@ def add_cover(tally: Tally, node: int, cover: UInt64Array, frame: Int32Array) ->
                     tally.seen[customer] = pair(row + 1, earlier + 1)
                     repeats += 2 * earlier
     tally.repeats[row] = repeats
+
+
+@kernel
+def _add_bitmap(tally: Tally, row: int, cover: UInt64Array) -> None:
+    add_cover(tally, row, cover, tally.counts[:0])

@@ -1,7 +1,7 @@
 """Opens an anchor: builds the covers that it needs, and makes the first frame of its search."""
 
 from cotally_server.arrays import bitmaps
-from cotally_server.arrays.jit import inline
+from cotally_server.arrays.jit import high_half, inline
 from cotally_server.arrays.rows import sort
 from cotally_server.mining.growth.conditional import (
     build_every_cover,
@@ -13,6 +13,7 @@ from cotally_server.mining.growth.conditional import (
 from cotally_server.mining.growth.work import (
     MAXIMAL,
     Work,
+    are_partners,
     blocking_count,
     count_in,
     cover_in,
@@ -20,6 +21,7 @@ from cotally_server.mining.growth.work import (
     floor_for,
     has_room,
     intersect_covers,
+    intersect_groups,
     is_condensed,
     least_count,
 )
@@ -36,7 +38,8 @@ def _is_needed(work: Work, item: int, count: int) -> bool:
     anchor, required = work.state[0]["anchor"], work.ranking.required
     size = required + 1 + (item != anchor and not is_condensed(work.search))
     least = least_count(work, size, min(item, anchor))
-    return item >= required and count >= blocking_count(work, item, least)
+    is_frequent = item >= required and count >= blocking_count(work, item, least)
+    return is_frequent and (item == anchor or are_partners(work.search, anchor, item))
 
 
 @inline
@@ -107,9 +110,16 @@ def open_anchor(work: Work, anchor: int) -> bool:
         return False
     frame = work.frames[0]
     frame["first"], frame["end"], frame["covers"] = 0, end, state["item_covers"] + 1
-    frame["size"], frame["lowest"], frame["perfect"] = ranking.required, anchor, 0
+    frame["size"], frame["lowest"], frame["perfect"], frame["versus"] = (
+        ranking.required,
+        anchor,
+        0,
+        0,
+    )
     for at, entry in enumerate(work.entries[:end]):
-        if work.item[cover_in(entry)] == anchor:
+        cover = cover_in(entry)
+        if work.item[cover] == anchor:
+            work.versus[cover] = high_half(intersect_groups(work, 0, cover, cover))
             frame["at"], frame["stop"], frame["count"], state["depth"] = (
                 at,
                 at + 1,

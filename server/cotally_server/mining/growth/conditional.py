@@ -16,7 +16,13 @@ from cotally_server.arrays.bitmaps import lowest_bit, words_needed
 from cotally_server.arrays.jit import inline, prefetch
 from cotally_server.arrays.runs import LANES, copy_tagged
 from cotally_server.arrays.types import Int32Array, Int64Array, UInt64Array
-from cotally_server.mining.growth.spans import PLANES, ROWS_AHEAD, plane_of, run_of
+from cotally_server.mining.growth.spans import (
+    FIRST_VERSUS_PLANE,
+    PLANES,
+    ROWS_AHEAD,
+    plane_of,
+    run_of,
+)
 
 
 class Conditional(NamedTuple):
@@ -104,6 +110,8 @@ def tally_ranks(conditional: Conditional, words: int, least: int, reached: Int32
     """Lists the ranks whose tally reaches `least`, and returns how many they are."""
     tally, found = conditional.tally, 0
     for word in range(words):
+        if conditional.shifts[word] >= FIRST_VERSUS_PLANE:
+            continue
         weight = 1 << np.int64(conditional.shifts[word] & np.uint64(63))
         for at in range(_gather(conditional, word)):
             rank = np.uint32(conditional.gathered[np.uint64(at)])
@@ -139,7 +147,7 @@ def tally_cover(conditional: Conditional, anchor: int, cover: UInt64Array, out: 
     """Adds to out[rank] for the ranks before the anchor in a cover's rows."""
     for word in range(len(cover)):
         bits, weight = int(np.int64(cover[word])), 1 << np.int64(conditional.shifts[word])
-        while bits:
+        while bits and conditional.shifts[word] < FIRST_VERSUS_PLANE:
             at = run_of(conditional.span_of_bit[word * 64 + lowest_bit(bits)])[0]
             bits &= bits - 1
             while conditional.items[np.uint64(at)] != anchor:

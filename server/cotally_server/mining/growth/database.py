@@ -1,16 +1,22 @@
 """What a search works on: a copy of the transactions, pruned, merged and put in MIS order."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.types import Int32Array, UInt64Array
-from cotally_server.mining.growth.spans import Spans
+from cotally_server.arrays.types import AnyArray, Int32Array, UInt64Array
+from cotally_server.mining.growth.spans import FIRST_VERSUS_PLANE, Spans
+from cotally_server.mining.ranking import Ranking
+from cotally_server.stats.adjusted import Adjuster
+from cotally_server.stats.strata import Strata
 from cotally_server.trees.cover_index import CoverIndex
-from cotally_server.trees.intersect import count_batch
+from cotally_server.trees.intersect import count_batch, count_by_stratum
 from cotally_server.trees.query_tree import Batch
+from cotally_server.trees.tally import Labels, StratumCounts, count_bitmaps
 
 
 def is_dense(occurrences: int, rows: int, items: int) -> bool:
@@ -20,13 +26,19 @@ def is_dense(occurrences: int, rows: int, items: int) -> bool:
 class Database:
     """Weighted rows of ranks. It never changes, so any number of searches can share it."""
 
-    def __init__(self, rows: Rows, weights: Int32Array, items: int, required: int = 0) -> None:
-        self.rows = rows
-        self.weights = weights
-        self.searched = weights  # 0 for a row that lacks a required item
+    def __init__(
+        self, rows: Rows, weights: Int32Array, ranking: Ranking, tags: AnyArray | None = None
+    ) -> None:
+        """`tags` has each row's stratum and, if there are any, its customer."""
+        self.rows, self.weights, self._tags = rows, weights, tags
+        self.longest, self.items, required = rows.longest, len(ranking.items), ranking.required
+        self.searched = weights.astype(np.int64)  # 0 for a row that lacks a required item
         if required:
-            self.searched = weights * (rows.sum(rows.items < required) == required)
-        self.longest, self.total, self.items = rows.longest, int(self.searched.sum()), items
+            self.searched *= rows.sum(rows.items < required) == required
+        self.total = int(self.searched.sum())
+        if ranking.has_groups:
+            last = rows.items.take(rows.starts[1:] - 1)
+            self.searched[(last != self.items - 1) | (rows.sizes == 0)] <<= FIRST_VERSUS_PLANE
         self._by_item: dict[bool, Spans] = {}
 
     def spans_by_item(self, whole: bool) -> Spans:
@@ -53,7 +65,48 @@ class Database:
             return CoverIndex(self.rows)
         return CoverIndex(self.rows.take(np.repeat(np.arange(self.rows.n), self.weights)))
 
-    def count(self, batch: Batch, cancel: Cancel, scope: UInt64Array | None = None) -> Int32Array:
-        """Counts among all its transactions, whether or not they hold the required items."""
-        scope = self.index.everything() if scope is None else scope
-        return count_batch(self.index, scope, batch, cancel)
+    @cached_property
+    def labels(self) -> Labels:
+        assert self._tags is not None
+        strata, *customers = np.ascontiguousarray(self._tags.repeat(self.weights, axis=1))
+        count = int(strata.max(initial=0)) + 1
+        labels = Labels(strata, np.arange(count, dtype=np.int32), count)
+        if not customers:
+            return labels
+        return labels._replace(customers=customers[0], customer_count=int(customers[0].max()) + 1)
+
+    def counter(self, cancel: Cancel) -> "DatabaseCounter":
+        return DatabaseCounter(self, cancel, None)
+
+
+@dataclass(frozen=True)
+class DatabaseCounter:
+    """Counts among a database's transactions, whether or not they hold the required items."""
+
+    database: Database
+    cancel: Cancel
+    only: UInt64Array | None
+
+    @property
+    def tids(self) -> UInt64Array:
+        return self.database.index.everything() if self.only is None else self.only
+
+    def count(self, batch: Batch) -> Int32Array:
+        return count_batch(self.database.index, self.tids, batch, self.cancel)
+
+    def count_by_stratum(self, itemsets: Rows) -> StratumCounts:
+        database = self.database
+        return count_by_stratum(database.index, self.tids, itemsets, database.labels, self.cancel)
+
+    def without(self, itemsets: Iterable[Iterable[int]]) -> "DatabaseCounter":
+        """With the transactions that hold any of these set aside."""
+        return replace(self, only=self.database.index.lacking(self.tids, itemsets))
+
+    def adjuster(self, strata: Strata | None) -> Adjuster:
+        """`strata` are those of the whole database."""
+        if strata and self.only is not None:
+            sizes = np.bitwise_count(self.only).sum(dtype=np.int64)[None]
+            if strata.divide_transactions:
+                sizes = count_bitmaps([self.only], 1, self.database.labels).matrix[0]
+            strata = strata._replace(sizes=sizes.astype(np.int64))
+        return Adjuster(strata, self, self.cancel)

@@ -9,7 +9,7 @@ import numpy as np
 
 from cotally_server.arrays.bitmaps import is_subset
 from cotally_server.arrays.checked import size_threshold
-from cotally_server.arrays.jit import inline, is_set, kernel
+from cotally_server.arrays.jit import high_half, inline, is_set, kernel, low_half, pair
 from cotally_server.arrays.rows import sort
 from cotally_server.arrays.types import BoolArray, Int32Array
 from cotally_server.mining.growth.anchor import open_anchor
@@ -29,6 +29,7 @@ from cotally_server.mining.growth.work import (
     MAXIMAL,
     Search,
     Work,
+    are_partners,
     blocking_count,
     count_in,
     cover_in,
@@ -37,6 +38,7 @@ from cotally_server.mining.growth.work import (
     floor_for,
     has_room,
     intersect_covers,
+    intersect_groups,
     is_condensed,
     is_flagged,
     least_count,
@@ -93,15 +95,23 @@ def _add_candidates(work: Work, frame: np.void, child: np.void, cover: int, out:
         own = work.covers[cover * words : (cover + 1) * words]
         tally_cover(work.conditional, state["anchor"], own, tally)
 
-    end, covers = child["end"], child["covers"]
+    end, covers, latest = child["end"], child["covers"], out.path[child["size"] - 1]
+    is_last = child["size"] + 1 >= work.search.max_size and not is_condensed(work.search)
     for entry in later:
-        item = work.item[np.uint64(cover_in(entry))]
+        other = np.uint64(cover_in(entry))
+        item = work.item[other]
         if is_flagged(item) or (tallied and tally[np.uint32(item)] < least):
             continue
-        shared = intersect_covers(work, covers, cover, cover_in(entry))
+        if kind == GENERATORS and not are_partners(work.search, latest, item):
+            continue
+        both = intersect_groups(work, 0 if is_last else covers, cover, cover_in(entry))
+        shared = low_half(both)
         if kind == GENERATORS:
-            alone = work.ranking.counts[item] if state["depth"] == 1 else count_in(entry)
-            item = flagged(item) if shared in (count, alone) else item
+            alone = pair(work.versus[other], count_in(entry))
+            if state["depth"] == 1:  # where an entry is counted with the anchor
+                alone = -1 if work.ranking.has_groups else work.ranking.counts[item]
+            item = flagged(item) if both in (pair(child["versus"], count), alone) else item
+            work.versus[np.uint64(covers)] = high_half(both)
         elif shared == count:
             if kind == ALL:
                 out.perfect[child["perfect"]] = item
@@ -177,6 +187,9 @@ def _visit(work: Work, out: Output) -> None:
     set_item(out, size - 1, item)
     child["size"], child["count"], child["lowest"] = size, count, lowest
     child["perfect"], child["covers"] = frame["perfect"], frame["covers"]
+    child["versus"] = work.versus[cover] if work.ranking.has_groups else 0
+    # Nothing can add to conditions that only the first group meets.
+    redundant |= work.ranking.has_groups and not child["versus"]
     blockers = frame["at"] - frame["first"] if condensed else 0
     child["first"] = child["at"] = child["end"] = frame["end"] + blockers
     if frame["at"] < frame["end"] and not redundant and (condensed or size < search.max_size):
@@ -189,6 +202,8 @@ def _visit(work: Work, out: Output) -> None:
         wanted = leaf != 0 and not _is_blocked(work, frame, leaf, least)
     size, count = child["size"], child["count"]
     if wanted and search.min_size <= size <= search.max_size:
+        if work.ranking.has_groups:
+            out.versus[out.state[0]["itemsets"]] = pair(frame["versus"], child["versus"])
         emit(out, size, count, frame["count"])
     if child["perfect"]:
         start_extensions(out, size, count, child["perfect"])

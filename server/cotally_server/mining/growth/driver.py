@@ -87,13 +87,15 @@ class Growth:
                     time_slice.unopened + len(anchors) - opened,
                 )
             if status != CRAMPED:
-                yield self._out.table()
+                yield self._out.table(self.ranking.has_groups)
         self._work = work
 
     def _work_for(self, anchors: Int32Array) -> Work:
         """What the last search left, if it ended and if it read the rows as this one will."""
         database, ranking, work, self._work = self.database, self.ranking, self._work, None
-        is_shared = database.is_shared_by(int(ranking.counts[anchors].min()))
+        rarest = int(ranking.counts[anchors].min())
+        # A comparison counts so many sets under an anchor that its own bitmaps always pay.
+        is_shared = not ranking.has_groups and database.is_shared_by(rarest)
         whole = self.search.kind in CONDENSED
         spans = database.all_spans if is_shared else database.spans_by_item(whole)
         if work and work.spans is spans:
@@ -113,6 +115,7 @@ class Growth:
             np.empty(database.longest + 2, FRAME),
             np.empty(_FIRST_ENTRIES, np.int64),
             np.empty(_FIRST_ENTRIES, np.int32),
+            np.zeros(_FIRST_ENTRIES, np.int32),
             bitmaps.empty(_FIRST_WORDS),
         )
 
@@ -153,4 +156,6 @@ def _with_more_room(work: Work) -> Work:
         covers[:used] = work.covers[:used]
     work.conditional.tally.fill(0)
     entries, item = with_room(work.entries, 2 * wanted), with_room(work.item, 2 * wanted)
-    return work._replace(entries=entries, item=item, covers=covers)
+    return work._replace(
+        entries=entries, item=item, versus=with_room(work.versus, 2 * wanted), covers=covers
+    )

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cotally_server.arrays.jit import inline
 from cotally_server.arrays.table import FrontCoded, Table
-from cotally_server.arrays.types import Int32Array
+from cotally_server.arrays.types import Int32Array, Int64Array
 
 _STATE = np.dtype(
     [
@@ -33,6 +33,7 @@ class Output(NamedTuple):
     itemsets: FrontCoded
     counts: Int32Array
     parent_counts: Int32Array  # the count without the last item
+    versus: Int64Array  # in a comparison's second group, a `pair` of the parent's count and its own
 
     @staticmethod
     def with_room(itemsets: int, longest: int, earlier: "Output | None" = None) -> "Output":
@@ -43,16 +44,28 @@ class Output(NamedTuple):
         sizes, shared, counts, parent_counts = _empty(4, itemsets)
         items = np.empty(4 * itemsets + 2 * longest, np.int32)
         buffer = FrontCoded(sizes, shared, items)
-        return Output(state, path, perfect, chosen, buffer, counts, parent_counts)
+        return Output(
+            state,
+            path,
+            perfect,
+            chosen,
+            buffer,
+            counts,
+            parent_counts,
+            np.empty(itemsets, np.int64),
+        )
 
-    def table(self) -> Table:
+    def table(self, has_groups: bool = False) -> Table:
         n, items = self.state["itemsets"][0], self.state["items"][0]
         buffer = self.itemsets
-        return Table(
+        table = Table(
             items=FrontCoded(buffer.sizes[:n], buffer.shared[:n], buffer.items[:items]),
             count=self.counts[:n],
             parent_count=self.parent_counts[:n],
         )
+        if has_groups:
+            table["parent_versus"], table["versus_count"] = np.divmod(self.versus[:n], 2**32)
+        return table
 
 
 def _empty(arrays: int, size: int) -> list[Int32Array]:

@@ -2,6 +2,9 @@
 
 A span is one integer: where a row starts among the items, how many of its items to read, and a
 plane. A row has a span for each bit of its weight, which counts for 2 ** plane.
+
+In a comparison, the second group's weights are shifted up by 32 planes. One weighted count is then
+a `pair` of the two groups' counts.
 """
 
 from typing import NamedTuple
@@ -13,10 +16,10 @@ from cotally_server.arrays.jit import inline, kernel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import Int32Array, Int64Array, offsets
 
-PLANES = 32
+PLANES, FIRST_VERSUS_PLANE = 64, 32
 ROWS_AHEAD = 24  # to prefetch, since an item's rows are scattered
 
-_PLANE_BITS, _SIZE_BITS = 5, 21  # a row must fit in a reply, which keeps it shorter than that
+_PLANE_BITS, _SIZE_BITS = 6, 21  # a row must fit in a reply, which keeps it shorter than that
 
 
 class Spans(NamedTuple):
@@ -26,7 +29,7 @@ class Spans(NamedTuple):
     spans: Int64Array
 
     @staticmethod
-    def by_item(rows: Rows, weights: Int32Array, items: int, whole: bool) -> "Spans":
+    def by_item(rows: Rows, weights: Int64Array, items: int, whole: bool) -> "Spans":
         """For each item, its rows: whole, or else up to that item."""
         counts = np.zeros(items, np.int32)
         rows.add_counts(counts)
@@ -37,7 +40,7 @@ class Spans(NamedTuple):
         return Spans(starts, spans)
 
     @staticmethod
-    def of_all(rows: Rows, weights: Int32Array) -> "Spans":
+    def of_all(rows: Rows, weights: Int64Array) -> "Spans":
         """One list, of whole rows."""
         spans = np.empty(np.bitwise_count(weights).sum(), np.int64)
         _list_all(rows, weights, spans)
@@ -61,7 +64,7 @@ def plane_of(span: int) -> int:
 
 
 @kernel
-def _count_other_planes(rows: Rows, weights: Int32Array, counts: Int32Array) -> None:
+def _count_other_planes(rows: Rows, weights: Int64Array, counts: Int32Array) -> None:
     for row, weight in enumerate(weights):
         others = popcount(weight) - 1
         if others:
@@ -70,7 +73,7 @@ def _count_other_planes(rows: Rows, weights: Int32Array, counts: Int32Array) -> 
 
 
 @kernel
-def _list_by_item(rows: Rows, weights: Int32Array, whole: bool, out: Spans) -> None:
+def _list_by_item(rows: Rows, weights: Int64Array, whole: bool, out: Spans) -> None:
     step = 0 if whole else _span(0, 1, 0)
     for row, weight in enumerate(weights):
         start, stop, planes = rows.starts[row], rows.starts[row + 1], weight
@@ -85,7 +88,7 @@ def _list_by_item(rows: Rows, weights: Int32Array, whole: bool, out: Spans) -> N
 
 
 @kernel
-def _list_all(rows: Rows, weights: Int32Array, spans: Int64Array) -> None:
+def _list_all(rows: Rows, weights: Int64Array, spans: Int64Array) -> None:
     used = 0
     for row, weight in enumerate(weights):
         start, planes = rows.starts[row], weight

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from cotally_server.arrays.bitmaps import intersect_weighted
 from cotally_server.arrays.jit import high_half, inline, low_half, pair
+from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import Int32Array, Int64Array, UInt64Array
 from cotally_server.mining.growth.conditional import Conditional
 from cotally_server.mining.growth.spans import Spans
@@ -17,6 +18,9 @@ _CONDENSED = tuple(map(int, CONDENSED))
 
 # An entry is a candidate's or a blocker's count and cover in one integer, which sorts by count.
 entry_of, count_in, cover_in = pair, high_half, low_half
+
+
+_ANY = Rows.of([])
 
 
 class Search(NamedTuple):
@@ -31,6 +35,7 @@ class Search(NamedTuple):
     floors: Int32Array
     floor_columns: int
     floor_column: Int32Array  # by rank
+    partners: Rows = _ANY  # by rank, the only ranks that it may be combined with, rising
 
     @staticmethod
     def of(kind: Kind, constraints: Constraints, floor: int = 1) -> "Search":
@@ -51,6 +56,7 @@ FRAME = np.dtype(
         # Of the itemset that the candidates extend.
         ("size", np.int64),
         ("count", np.int64),
+        ("versus", np.int64),  # its count in a comparison's second group
         ("lowest", np.int64),  # rank
         ("perfect", np.int64),
     ]
@@ -82,6 +88,7 @@ class Work(NamedTuple):
     frames: FrameArray
     entries: Int64Array
     item: Int32Array  # by cover: its item, `flagged` if adding it makes the itemset redundant
+    versus: Int32Array  # by cover: its count in a comparison's second group
     covers: UInt64Array
 
 
@@ -132,8 +139,24 @@ def blocking_count(work: Work, item: int, least: int) -> int:
 
 
 @inline
+def are_partners(search: Search, item: int, other: int) -> bool:
+    starts, partners = search.partners
+    if len(starts) == 1:
+        return True
+    listed = partners[starts[item] : starts[item + 1]]
+    at = np.searchsorted(listed, other)
+    return bool(at < len(listed) and listed[at] == other)
+
+
+@inline
 def intersect_covers(work: Work, into: int, a: int, b: int) -> int:
     """Cover 0 is spare, for an intersection that only has to be counted."""
+    return low_half(intersect_groups(work, into, a, b))
+
+
+@inline
+def intersect_groups(work: Work, into: int, a: int, b: int) -> int:
+    """The same, with a `pair` of the counts in a comparison's second group and in its first."""
     covers, words, shifts = work.covers, work.state[0]["words"], work.conditional.shifts
     return intersect_weighted(
         covers, into * words, covers, a * words, covers, b * words, shifts, words

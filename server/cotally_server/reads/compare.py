@@ -1,0 +1,127 @@
+"""Compare."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+
+from cotally_server.dataset.columns import Column, Columns
+from cotally_server.dataset.snapshot import Snapshot
+from cotally_server.dataset.stratified_view import StratifiedView
+from cotally_server.dataset.values import Adjustment, Answer, Groups, NamedScope, Names
+from cotally_server.dataset.view import View
+from cotally_server.mining.differences import (
+    FindDifferences,
+    FindOwners,
+    least_counts,
+    log10_levels,
+)
+from cotally_server.mining.discover import Goal
+from cotally_server.mining.leaderboard import Leaderboard
+from cotally_server.mining.ranking import Constraints, Kind, Ranking, rank_items
+from cotally_server.search.conditions import Conditions, ConditionSource
+from cotally_server.search.dynamic_cfp_growth import PrunedCopy
+from cotally_server.search.scheduler import Scheduler
+from cotally_server.trees.scope import EVERYTHING, Field
+
+
+@dataclass(frozen=True)
+class Comparison:
+    scope: NamedScope
+    versus: NamedScope
+    k: int
+    by: str
+    alpha: float
+    max_size: int
+    negative: bool
+    attributes: Names
+    excluding: Names
+    adjustment: Adjustment
+
+
+class TwoGroups:
+    """A comparison's groups at one revision and one time."""
+
+    def __init__(self, snapshot: Snapshot, asked: Comparison) -> None:
+        self.asked, self.columns = asked, Columns(snapshot)
+        self.zone = asked.scope.zone or asked.versus.zone
+        first = self.columns.scope(asked.scope._replace(zone=self.zone))
+        versus = self.columns.scope(asked.versus._replace(zone=asked.versus.zone or self.zone))
+        both = EVERYTHING if versus == EVERYTHING else EVERYTHING.and_any_of(first, versus)
+        if asked.negative:
+            first = versus._replace(outside=(first,))
+        self.first, self.both = View(snapshot, first, self.zone), View(snapshot, both, self.zone)
+        self.stratified = StratifiedView(self.both, asked.adjustment)
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        first = self.first.state.transactions
+        return first, self.both.state.transactions - first
+
+    def conditions(self) -> Conditions:
+        """Of all but what the scopes name, and what the request leaves out."""
+        asked, snapshot, columns = self.asked, self.both.snapshot, self.columns
+        scopes = asked.scope, asked.versus
+        named = [each for scope in scopes for each in (*scope.where, *scope.where_not)]
+        items = [name for scope in scopes for name in (*scope.within, *scope.without)]
+        items += [each.item for each in named if each.item]
+        items += [name for name in asked.excluding if not columns.find(name, self.zone)]
+        names = *(each.attribute for each in named if each.attribute), *asked.excluding
+        unwanted = {column.field for name in names for column in columns.find(name, self.zone)}
+
+        categorical = [Field(items=column.items) for column in columns.item_columns().values()]
+        chosen = [Column(each.name, Field(each.id), each) for each in snapshot.attributes.all()]
+        if asked.attributes:
+            chosen = [
+                each for name in asked.attributes for each in columns.require(name, self.zone)
+            ]
+            unwanted |= {*categorical} - {column.field for column in chosen}
+        left_out = {*snapshot.id_set(tuple(items)), *(i for field in unwanted for i in field.items)}
+        kept = {
+            each.field: each
+            for each in chosen
+            if each.field not in unwanted and not each.field.items
+        }
+        known = [item for item in left_out if item < len(snapshot.counts)]
+        return Conditions(self.first, self.both, list(kept.values()), known)
+
+
+def compare(groups: TwoGroups, cleanup: ExitStack) -> Answer:
+    """The answer has its room in the budget until `cleanup` closes."""
+    asked, both, (first, second) = groups.asked, groups.both, groups.sizes
+    snapshot, conditions = both.snapshot, groups.conditions()
+    snapshot.limits.check("max_results", asked.k)
+    snapshot.limits.check("max_itemset_size", asked.max_size + 1)
+    largest = max(min(asked.max_size, conditions.occurring), 1)
+    levels = log10_levels(asked.alpha, conditions.occurring, largest)
+    goal = Goal(asked.by, max(first + second, 1), levels, groups.stratified.strata)
+
+    counts, marker = conditions.item_counts, Constraints(excluded=(conditions.marker,))
+    least = np.full(len(counts.counts), least_counts(goal, first)[0], np.int32)
+    # For closed itemsets an excluded item stays, as the last rank and as no anchor.
+    ranking = rank_items(counts, least, marker, Kind.CLOSED)._replace(has_groups=True)
+    source = ConditionSource(
+        both.scope,
+        groups.stratified.layout,
+        snapshot.pool.size,
+        groups.first.scope,
+        (*conditions.codings,),
+    )
+
+    def copy(view: View, ranking: Ranking, cleanup: ExitStack) -> PrunedCopy:
+        return PrunedCopy(
+            view, ranking.items, cleanup, source=source, counts=conditions.counts_in_both
+        )
+
+    search, board = (
+        Scheduler(both, ranking, cleanup, copy),
+        Leaderboard(asked.k, ranking.name_order),
+    )
+    board = search.best(FindDifferences(goal, first), board, ranking.anchors)
+    table, names, parts = board.table.without("score"), counts.names[ranking.items], {}
+    if table.n:
+        table.update(search.once(FindOwners(goal), board))
+        used = np.unique(table["conditions"].items).tolist()
+        parts = {names[rank]: conditions.parts(int(ranking.items[rank])) for rank in used}
+    described = Groups(first, second, parts)
+    return Answer(both.state, table, names, snapshot.unknown, table.n == asked.k, described)
