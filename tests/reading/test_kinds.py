@@ -220,6 +220,17 @@ def test_kinds(kind):
     assert sorted(map(sorted, rows_of(advised(text)))) == sorted(map(sorted, expected))
 
 
+def test_shuffled_lines_are_not_taken_for_events_or_baskets():
+    rng = random.Random(4)
+    rows = [[rng.randrange(300), *map(rng.choice, [WORDS, "ab", "cd"])] for _ in range(900)]
+    with pytest.raises(ReadError) as refusal:
+        load(as_csv([["Nr", "Ware", "Land", "Kasse"], *rows]))
+    assert offers_in(str(refusal.value)) == [
+        {"order_column": ("Nr",), "item_column": "Ware"},
+        {"layout": "categorical"},
+    ]
+
+
 def test_two_plausible_layouts_are_both_offered():
     with pytest.raises(ReadError, match=r"(?s)with 'a', 'c' .*with 'who=ann', 'what=a' "):
         load("who,what\nann,a\nbo,b\nann,c\n")

@@ -50,6 +50,9 @@ def from_text(
     source = split(replace(texts[0], skipped=options.get("skip_lines") or 0), options)
     if not (head := source.head()):
         raise ReadError("The file is empty.")
+    is_split = options.get("item_separator") or any(len(cells) > 1 for _, cells in head)
+    if options.get("is_offer") and options.get("separator") and not is_split:
+        raise ReadError("The separator splits nothing.")
     start, has_header, is_baskets = outline(head, options)
     if start:
         notes.append(

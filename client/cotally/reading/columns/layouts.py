@@ -7,6 +7,7 @@ from cotally.reading.columns import headers
 from cotally.reading.columns.amounts import is_flag, is_number, is_present
 from cotally.reading.columns.keys import MOST_CATEGORIES, item_columns
 from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, are_order_numbers, is_dated, list_mark
+from cotally.reading.columns.times import is_clock
 from cotally.reading.options import Layout, Settings, UnclearError
 from cotally.reading.tables.table import Table, Texts, is_list
 
@@ -42,7 +43,11 @@ def _as_order_lines(table: Table, options: Settings) -> list[Settings]:
     taken = named["time"] + named["quantity"] + named["item"]
     most = max(len(table) * 0.95, FEWEST_TO_JUDGE)
     free = [at for at in cells if at not in taken and 1 < distinct[at] < most]
-    free = [at for at in free if not is_dated(cells[at][0]) and not is_list(table.columns[at])]
+    free = [
+        at
+        for at in free
+        if not (is_dated(cells[at][0]) or is_clock(cells[at][0])) and not is_list(table.columns[at])
+    ]
     in_runs = sorted(
         (at for at in free if are_order_numbers(cells[at])), key=lambda at: -distinct[at]
     )
@@ -133,12 +138,12 @@ def _by_values(table: Table, options: Settings, notes: list[str]) -> Layout:
     is_mixed = len(amounts) < len(columns) < len(strays) * 2
     if has_absences and len(amounts) * 3 >= len(columns) * 2 and not is_mixed:
         if strays:
+            offers: list[Settings] = [{"skip_columns": names}, {"layout": "categorical"}]
             raise UnclearError(
                 f"The table seems to be one-hot, but {listed(names)} may not be items (if they "
                 "are, --layout one-hot says so).",
-                {"skip_columns": names},
+                *(offers if len(strays) * 2 <= len(columns) else offers[::-1]),
                 *_as_order_lines(table, options),
-                {"layout": "categorical"},
             )
         return "one-hot"
     others = [cells for cells in columns.values() if not _are_categories(cells)]
@@ -172,9 +177,15 @@ def _are_categories(cells: Texts) -> bool:
 
 def _describes_rows(cells: Texts) -> bool:
     """A name or a measure, unlike an order's id or an item, which come again and again."""
+    if are_order_numbers(cells.tolist()):
+        return False
     if len(cells.values) * 3 > cells.filled.sum() * 2:
-        return not are_order_numbers(cells.tolist())
-    return _are_amounts(cells) and not are_order_numbers(cells.tolist())
+        return True
+    # Ids use most numbers of their range, and there are more of them than there are ages.
+    whole = [int(text) for text in cells.values if text.isdecimal() and len(text) < 19]
+    return _are_amounts(cells) and not (
+        len(whole) > 120 and max(whole) - min(whole) < 2 * len(whole)
+    )
 
 
 def _is_measure(cells: Texts, column: int) -> bool:

@@ -27,7 +27,8 @@ def list_mark(cells: Sequence[str], usual: str = "") -> str | None:
     counts = Counter(mark for cell in cells for mark in set(re.findall(r"::|[^\w.'\"]", cell)))
     for mark in sorted(counts, key=lambda mark: (mark == " ", -counts[mark], mark)):
         names = {name.strip() for cell in cells for name in cell.split(mark)}
-        are_few = len(names) * 2 <= len(set(cells)) and not is_dated(cells[0])
+        sizes = {cell.count(mark) for cell in cells if cell}  # A date or a code has one.
+        are_few = len(names) * 2 <= len(set(cells)) and len(sizes) > 1
         if counts[mark] * 4 > len(cells) and (mark in usual or mark == "::" or are_few):
             return {"\t": "tab", " ": "space"}.get(mark, mark)
     return None

@@ -46,7 +46,7 @@ def time_columns(table: Table, options: Settings) -> list[int]:
     if any(re.search(r"[1-9]\d?:|:\d*[1-9]", text) for text in sample):  # not all at midnight
         return dates
     others = [at for group in headers.candidates(table.names, "time") for at in group]
-    clocks = [at for at in others if any(map(_is_clock, head.texts(at).values))][:1]
+    clocks = [at for at in others if any(map(is_clock, head.texts(at).values))][:1]
     zones = {at for at, name in enumerate(table.names) if headers.plain(name) == "timezone"}
     return dates + clocks + sorted(zones - {*headers.skipped(table.names, options)})[: len(clocks)]
 
@@ -74,10 +74,10 @@ def read_times(table: Table, columns: list[int], options: Settings) -> Times:
 
 
 def _looks_like_time(text: str) -> bool:
-    return (is_dated(text) or bool(re.search(r"\d{4}", text))) and not _is_clock(text)
+    return (is_dated(text) or bool(re.search(r"\d{4}", text))) and not is_clock(text)
 
 
-def _is_clock(text: str) -> bool:
+def is_clock(text: str) -> bool:
     return bool(re.match(rf"({_DAY_ZERO})?\d\d?:\d\d", text))
 
 
@@ -169,7 +169,7 @@ def _clock(clock: str) -> int:
     if re.search(r"[B-LNOQ-Y]", clock):
         return _INVALID
     micros = _micros(lambda: datetime.fromisoformat(f"1970-01-01 {clock}"))  # far quicker
-    if micros == _INVALID and _is_clock(clock):
+    if micros == _INVALID and is_clock(clock):
         micros = _micros(lambda: parser.parse(f"1970-01-01 {clock}"))
     return micros
 

@@ -1,5 +1,6 @@
 """Tables with a row for each transaction, whose items are `column=value`."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,8 @@ from cotally.reading.tables.table import Table, distinct_cells, is_list
 from cotally.reading.transactions.cells import Cells, cells_of, gather, unquoted
 from cotally.reading.transactions.details import read_details
 from cotally.reading.transactions.wide import named_columns
+
+_UNIX_TIME = re.compile(r"1\d{9}")
 
 
 def read_categorical(table: Table, options: Settings) -> Baskets:
@@ -70,7 +73,8 @@ def _with_time(table: Table, options: Settings) -> Settings:
         head = table.head(100)
         for column in named_columns(table, options):
             values = head.texts(column).values[1:]
-            if values and all(map(is_timestamp, values)):
+            is_unix = table.names[column] in ("ts", "epoch") and all(map(_UNIX_TIME.match, values))
+            if values and (is_unix or all(map(is_timestamp, values))):
                 return options | {"time_column": headers.spelled(table.names, column)}
     return options
 

@@ -29,39 +29,33 @@ def find_doubt(baskets: Baskets, options: Settings) -> UnclearError | None:
     rows = list(filter(None, baskets.rows(1000)))
     if not rows or (layout == "fimi" and len(rows) < FEWEST_TO_JUDGE):
         return None
-    if is_offer and (problem := _misfit(baskets, rows)):
-        return UnclearError(problem)
-    if layout == "one-hot" or (layout == "categorical" and not is_offer):
-        return None
-    if doubt := _unsplit(baskets, rows, options):
+    may_be_lists = layout != "one-hot" and (layout != "categorical" or is_offer)
+    if may_be_lists and (doubt := _unsplit(baskets, rows, options)):
         return doubt
-    if layout not in ("baskets", "fimi"):
-        return None
-    counts = np.bincount(baskets.items)
-    single = {baskets.names[item] for item in np.flatnonzero(counts == 1).tolist()}
-    if (
-        is_offer
-        and "header" not in options
-        and single.issuperset(rows[0])
-        and len(single) * 2 < len(rows)
-    ):
+    if layout in ("baskets", "fimi") and (doubt := _not_baskets(baskets, rows, options)):
+        return doubt
+    return UnclearError(problem) if is_offer and (problem := _misfit(baskets, rows)) else None
+
+
+def _not_baskets(baskets: Baskets, rows: Rows, options: Settings) -> UnclearError | None:
+    single = {baskets.names[at] for at in np.flatnonzero(np.bincount(baskets.items) == 1).tolist()}
+    is_odd = single.issuperset(rows[0]) and len(single) * 2 < len(rows)
+    if is_odd and options.get("is_offer") and "header" not in options:
         return UnclearError("The first line may be a header.", {"header": True}, {"header": False})
     keys = len(baskets.report.columns)
-    problem = _keys(rows, single) or (None if keys else _table(rows))
-    are_rare = len(rows) >= FEWEST_TO_JUDGE and len(single) * 2 > len(baskets.items)
-    if not problem and not are_rare:
-        return None
     place = str(keys + 1)
     offers: list[Settings] = [
         {"time_column": place} if is_dated(rows[0][0]) else {"order_column": place},
         {"header": False, "layout": "order-lines"},
         {"header": False, "layout": "one-hot"},
     ]
-    if layout == "fimi":
+    if baskets.report.layout == "fimi":
         offers = [{"separator": mark, **offer} for offer in offers for mark in ("space", "tab")]
-    if problem:
+    if problem := _keys(rows, single) or (None if keys else _table(rows)):
         return UnclearError(problem, *offers)
-    return RareItemsError(f"Most items occur only once, such as {shown(min(single))}.", *offers)
+    if len(rows) >= FEWEST_TO_JUDGE and len(single) * 2 > len(baskets.items):
+        return RareItemsError(f"Most items occur only once, such as {shown(min(single))}.", *offers)
+    return None
 
 
 def _misfit(baskets: Baskets, rows: Rows) -> str | None:
@@ -75,10 +69,12 @@ def _misfit(baskets: Baskets, rows: Rows) -> str | None:
             return "A column numbers orders."
     if layout == "baskets" and sum(len(set(row)) < len(row) for row in rows) * 2 > len(rows):
         return "Most transactions repeat an item."
-    if layout == "baskets" and len(rows) > 2 and min(map(len, rows)) == max(map(len, rows)) > 1:
+    if layout == "baskets" and len(rows) >= FEWEST_TO_JUDGE:
+        counts = Counter(chain.from_iterable(rows))
         places = Counter(item for _, item in set(chain.from_iterable(map(enumerate, rows))))
-        if max(places.values()) == 1:
-            return "Each item keeps to one column."
+        repeated = sum(count for count in counts.values() if count > 1)
+        if sum(counts[item] for item in places if places[item] > 1) * 2 < repeated:
+            return "Items keep to their columns."
     return None
 
 

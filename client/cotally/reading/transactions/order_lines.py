@@ -137,7 +137,9 @@ def _unused_columns(table: Table, orders: list[int], item: int, options: Setting
         counts = [int(text) for text in cells.tolist() if re.fullmatch(r"-?\d{1,9}", text)]
         varies = len(set(zip(keys, cells.codes, strict=True))) > len(set(keys))
         are_small = len(counts) * 2 > len(table) and 1 <= np.median(counts) <= 12 and varies
-        if re.search("quantit|qty", headers.plain(name)) or (are_small and not is_code(name)):
+        if re.search("quantit|qty", headers.plain(name)) or (
+            are_small and max(counts) > 1 and not is_code(name)
+        ):
             amounts.append(name)
     notes = []
     if names and not options.get("item_column"):
