@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any, Literal, Self, TypeVar, Unpack, cast, overload
 
 from cotally import reading
-from cotally._columns.itemlists import Item, Time
+from cotally._columns.itemlists import Item, ItemLists, Time
 from cotally._wire import attributes as attribute_columns
 from cotally._wire import batches, replies, uploads, values
 from cotally._wire.endpoint import connector, resolve
@@ -46,6 +46,7 @@ from cotally.records import (
     Rule,
     State,
     Suggestion,
+    Timeline,
     Transaction,
     Verdict,
     WatchedItemset,
@@ -223,6 +224,18 @@ class Dataset:
         reply = await self._transport.call(self._stub.ListAttributes, request)
         return list(map(replies.attribute, reply.attributes))
 
+    async def timeline(
+        self, itemsets: Rows = (), buckets: int = 40, **scope: Unpack[Scoped]
+    ) -> Timeline:
+        """How many transactions, and how many with each itemset, each of some periods has."""
+        request = fill(
+            pb.TimelineRequest(dataset=self.name), buckets=buckets, **checked(scope, Scoped)
+        )
+        asked = values.flatten(itemsets, "itemsets")
+        for items in ItemLists.from_names(asked.names, asked.sizes).tolist():
+            request.itemsets.add(items=items)
+        return replies.timeline(await self._transport.call(self._stub.Timeline, request))
+
     async def did_you_mean(self, names: Iterable[Item], limit: int = 3) -> dict[str, list[str]]:
         """The items spelled most like each name, such as a result's `unknown_items`."""
         return {
@@ -297,7 +310,7 @@ class Dataset:
 
     async def compare(
         self,
-        k: int = 20,
+        k: int = 100,
         by: Literal["leverage", "lift"] = "leverage",
         **options: Unpack[CompareOptions],
     ) -> Result[Difference]:
@@ -380,7 +393,7 @@ class Dataset:
 
     def watch_compare(
         self,
-        k: int = 20,
+        k: int = 100,
         by: Literal["leverage", "lift"] = "leverage",
         *,
         interval: Interval = None,

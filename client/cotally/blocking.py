@@ -114,6 +114,7 @@ class Dataset:
     describe = _blocking(aio.Dataset.describe)
     items = _blocking(aio.Dataset.items)
     attributes = _blocking(aio.Dataset.attributes)
+    timeline = _blocking(aio.Dataset.timeline)
     did_you_mean = _blocking(aio.Dataset.did_you_mean)
     mine = _blocking(aio.Dataset.mine)
     rules = _blocking(aio.Dataset.rules)

@@ -118,7 +118,14 @@ class ExportOptions(Scoped, total=False):
 
 
 # On the wire a zero in these means "the default", which is not what a caller who writes 0 means.
-_AT_LEAST_ONE = {"family_size", "limit", "max_because", "max_consequent_size", "max_transactions"}
+_AT_LEAST_ONE = {
+    "buckets",
+    "family_size",
+    "limit",
+    "max_because",
+    "max_consequent_size",
+    "max_transactions",
+}
 
 
 def checked(options: Mapping[str, Any], allowed: Any, what: str = "This call") -> Mapping[str, Any]:

@@ -230,6 +230,19 @@ class Expired(State):
 
 
 @dataclass(frozen=True)
+class Timeline(State):
+    """Counts in equal periods of time. Period i is from `edges[i]` up to `edges[i + 1]`.
+
+    `totals` has each period's transactions, and `counts` the same for each itemset that was asked.
+    """
+
+    edges: tuple[datetime, ...]
+    totals: tuple[int, ...]
+    counts: tuple[tuple[int, ...], ...]
+    unknown_items: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Description(State):
     """A summary of a dataset. `max_transactions` and `max_age` are its window."""
 

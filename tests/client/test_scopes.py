@@ -2,6 +2,7 @@
 
 import random
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -100,6 +101,14 @@ def test_a_bad_scope_is_explained(scripted, option, cause):
 def test_an_empty_scope_says_so_first(events):
     shown = repr(events.discover(where={"city": "Oslo", "total": Range(100)}))
     assert shown.startswith("No transaction matches the scope (city=Oslo; total>=100).")
+
+
+def test_a_timeline_counts_each_period(events):
+    line = events.timeline([["tea"], ["typo"]], buckets=7, where={"city": "Oslo"})
+    times = [time for time, facts in zip(TIMES, FACTS, strict=True) if facts.get("city") == "Oslo"]
+    totals = tuple(sum(start <= t < end for t in times) for start, end in pairwise(line.edges))
+    assert (line.totals, line.counts) == (totals, (totals, (0,) * len(totals)))
+    assert (line.transactions, line.unknown_items) == (sum(totals), ("typo",))
 
 
 def test_attributes_are_summarised(events):

@@ -1,6 +1,7 @@
 """The server's replies as results and records."""
 
 from collections.abc import Sequence
+from datetime import UTC
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from cotally._columns.blocks import Block, PackedBlock, field_types
 from cotally._columns.itemlists import ItemLists
 from cotally._wire import conditions, values
-from cotally.records import Attribute, Description, Difference, Groups, ItemCount, State
+from cotally.records import Attribute, Description, Difference, Groups, ItemCount, State, Timeline
 from cotally.results import Result
 from cotally.v1 import columns_pb2, service_pb2, types_pb2
 
@@ -91,6 +92,17 @@ def receipt(kind: type[Receipt], reply: Any, **others: Any) -> Receipt:
     for name in kind.__dataclass_fields__.keys() - others.keys():
         others[name] = getattr(reply.state if name in field_types(State) else reply, name)
     return kind(**others)
+
+
+def timeline(reply: service_pb2.TimelineResponse) -> Timeline:
+    return receipt(
+        Timeline,
+        reply,
+        edges=tuple(edge.ToDatetime(UTC) for edge in reply.edges),
+        totals=tuple(reply.transactions),
+        counts=tuple(tuple(series.counts) for series in reply.itemsets),
+        unknown_items=tuple(reply.unknown_items),
+    )
 
 
 def description(dataset: types_pb2.Dataset) -> Description:

@@ -51,7 +51,7 @@ def discover(request: Given, output: Given, **where: Any) -> None:
 @click.command(cls=Command)
 @scopes.options
 @scopes.versus_options
-@question.option("--k", "How many differences.  [default: 20]", **WHOLE)
+@question.option("--k", "How many differences.  [default: 100]", **WHOLE)
 @questions.strongest_by
 @question.option("--max-size", "The most conditions in one.  [default: 4]", **WHOLE)
 @questions.attributes
