@@ -49,7 +49,7 @@ def test_compare_equals_brute_force(
 @pytest.mark.parametrize("causes", range(4))
 def test_the_rows_that_are_not_owed_are_the_planted_causes(shop, causes):
     planted.insert(shop, planted.events(30_000, planted.CAUSES[:causes], seed=causes))
-    found = shop.compare(**ERRORS)
+    found = shop.compare(100, **ERRORS)
     assert planted.finds_just(found, planted.CAUSES[:causes])
     for row in found[:5]:
         assert shop.items(scope=found.scope(row)).transactions == row.count + row.versus_count
@@ -110,6 +110,7 @@ def test_a_lasting_fault_is_reported_once_and_leaves_when_it_ends(shop):
             reach(live, revision, seen)
             polled |= {row.conditions for row in shop.compare(**ERRORS) if not row.owed_to}
         assert len(polled) > 1
+        assert [set(row.conditions) for row in live.current] == [cause]
         assert [(change, set(row.conditions) <= cause) for change, row in seen] == [
             ("entered", True)
         ]
@@ -140,10 +141,8 @@ def test_a_watched_discovery_enters_once_and_leaves_when_it_ends(shop):
     others, seen = [[f"x{n % 7}", f"y{n % 11}"] for n in range(770)], []
     shop.insert(others)
     with shop.watch_discover(interval=0.1) as live:
-        for rows in (
-            [["gin", "tonic"]] * 20,
-            [["gin", "tonic", "lime"]] * 20 + [["gin"], ["tonic"]],
-        ):
-            reach(live, shop.insert(rows).revision, seen)
-        reach(live, shop.delete([["gin", "tonic"], ["gin", "tonic", "lime"]], None).revision, seen)
+        for _ in range(3):
+            reach(live, shop.insert([["gin", "tonic"]] * 20).revision, seen)
+        assert [(row.items, row.count) for row in live.current] == [(("gin", "tonic"), 60)]
+        reach(live, shop.delete([["gin", "tonic"]], None).revision, seen)
     assert [change for change, row in seen if "gin" in row.items] == ["entered", "left"]

@@ -1234,6 +1234,7 @@ class Difference(_message.Message):
     ADJUSTED_LOG10_P_FIELD_NUMBER: _builtins.int
     LOG10_ALPHA_FIELD_NUMBER: _builtins.int
     OWED_TO_FIELD_NUMBER: _builtins.int
+    PREVIOUS_CONDITIONS_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     """The first group's transactions that meet them all. Never zero."""
     versus_count: _builtins.int
@@ -1264,6 +1265,12 @@ class Difference(_message.Message):
     def owed_to(self) -> _containers.RepeatedCompositeFieldContainer[Global___Itemset]:
         """The conditions of the other differences that explain it away. Empty means none."""
 
+    @_builtins.property
+    def previous_conditions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Watch only. The conditions that this finding was last reported with, if it has changed to sharper
+        ones. Empty means the same.
+        """
+
     def __init__(
         self,
         *,
@@ -1280,10 +1287,11 @@ class Difference(_message.Message):
         adjusted_log10_p: _builtins.float = ...,
         log10_alpha: _builtins.float = ...,
         owed_to: _abc.Iterable[Global___Itemset] | None = ...,
+        previous_conditions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjusted_log10_p", b"adjusted_log10_p", "baseline_rate", b"baseline_rate", "conditions", b"conditions", "count", b"count", "leverage", b"leverage", "lift", b"lift", "log10_alpha", b"log10_alpha", "log10_p", b"log10_p", "owed_to", b"owed_to", "rate", b"rate", "support", b"support", "versus_count", b"versus_count", "versus_support", b"versus_support"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjusted_log10_p", b"adjusted_log10_p", "baseline_rate", b"baseline_rate", "conditions", b"conditions", "count", b"count", "leverage", b"leverage", "lift", b"lift", "log10_alpha", b"log10_alpha", "log10_p", b"log10_p", "owed_to", b"owed_to", "previous_conditions", b"previous_conditions", "rate", b"rate", "support", b"support", "versus_count", b"versus_count", "versus_support", b"versus_support"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
