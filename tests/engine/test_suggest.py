@@ -11,6 +11,8 @@ from pytest import approx  # noqa: PT013
 
 import cotally
 from tests import naive, strategies
+from tests.engine import orders
+from tests.naive_real import Orders
 from tests.public_data import fimi_rows
 
 
@@ -113,6 +115,47 @@ def test_kept_sums_follow_any_history_on_any_workers(clients, holding, history, 
             assert list(shop.suggest_many(baskets)) == list(afresh.suggest_many(baskets))
 
 
+@given(
+    orders.histories((60, 200, 400)),
+    strategies.itemsets,
+    options,
+    st.just({}) | orders.scopes,
+    orders.adjust_for,
+    orders.workers,
+)
+def test_real_is_the_adjusted_test(
+    clients, holding, history, baskets, options, scope, adjust_for, on
+):
+    in_scope = [order for order in history[1] if order.is_in(**scope)]
+    adjusted = Orders(in_scope, adjust_for, scope.get("zone"))
+
+    def is_real(because, item, level):
+        verdict = plain_test(data)(because, item, level) and adjusted.test([(because, item)], level)
+        return bool(verdict and verdict.real)
+
+    data = naive.Data(order.items for order in in_scope)
+    with orders.written(holding, history[0], clients[on]) as shop:
+        found = shop.suggest_many(baskets, alpha=0.5, adjust_for=adjust_for, **options, **scope)
+        check(found, data, baskets, 10, is_real, **options)
+
+
+@pytest.mark.parametrize("max_because", [1, 2])
+def test_large_baskets_and_a_regular_customer_make_nothing_real(shop, max_because):
+    def real(item, **options):
+        found = shop.suggest([item, "a"], 20, real_only=True, max_because=max_because, **options)
+        return {row.item for row in found}
+
+    rng = random.Random(0)
+    shop.insert([["tea"]] * 3000 + [["gin", "tonic"]] * 30)
+    assert real("gin") == {"tonic"}
+    shop.insert([rng.sample("abcdefghijklmnopqrst", 12) for _ in range(100)])
+    assert "c" in real("b", adjust=False)
+    assert real("b") == set()
+    shop.insert([["jam", "scone"]] * 30, customers=["a regular"] * 30)
+    assert "scone" in real("jam", adjust=False)
+    assert (real("jam"), real("gin")) == (set(), {"tonic"})
+
+
 def test_an_id_that_passes_to_another_item_brings_no_sums_along(shop):
     shop.insert([["tea", "scone"], ["tea", "milk"], ["gin"]])
     assert [row.item for row in shop.suggest(["scone"], 1)] == ["tea"]
@@ -171,10 +214,10 @@ def test_popularity_fills_the_list_but_is_never_real(shop):
     assert len(shop.suggest_many([])) == 0
 
 
-@pytest.mark.parametrize("bad", ["x" * 2000, ""])
+@pytest.mark.parametrize("bad", ["x" * 2000, "", " "], ids=["long", "empty", "blank"])
 def test_an_error_names_the_basket(shop, bad):
-    shop.insert([["tea", "milk"]])
-    with pytest.raises(cotally.CotallyError, match=r"(?i)(basket|row) 2\b"):
+    shop.insert([["tea", "milk"]], matching="folded")
+    with pytest.raises(cotally.CotallyError, match=r"baskets\[2\]|Row 2\b"):
         shop.suggest_many([["tea"], ["milk"], ["tea", bad], ["tea"]])
 
 

@@ -13,15 +13,17 @@ from cotally_server.arrays.types import AnyArray, BoolArray, Int32Array
 from cotally_server.dataset.cooccurrence_index import CooccurrenceIndex
 from cotally_server.dataset.row_errors import naming_the_row
 from cotally_server.dataset.snapshot import Snapshot
-from cotally_server.dataset.values import Answer, NamedRows, NamedScope, Names
+from cotally_server.dataset.stratified_view import StratifiedView
+from cotally_server.dataset.values import Adjustment, Answer, NamedRows, NamedScope, Names
 from cotally_server.dataset.view import View
 from cotally_server.dataset.vocabulary import name_order
 from cotally_server.errors import LimitExceededError
 from cotally_server.limits import REPLY_BYTES
 from cotally_server.mining.suggest import lists
-from cotally_server.mining.suggest.evidence import Counts, EvidenceOptions, Splits
+from cotally_server.mining.suggest.evidence import Counts, EvidenceOptions
 from cotally_server.mining.suggest.rp3beta import Baskets, Catalog
 from cotally_server.reads.cooccurrence import Cooccurrences
+from cotally_server.reads.suggest_real import are_real
 
 _SUBSETS_FOR_A_PART = 64  # that is counted with many items
 _BYTES_FOR_A_PART = 128
@@ -35,6 +37,7 @@ class Suggesting(NamedTuple):
     excluding: Names
     among: Names | None
     scope: NamedScope
+    adjustment: Adjustment
 
 
 def suggest(index: CooccurrenceIndex, asked: Suggesting, cancel: Cancel) -> Answer:
@@ -45,7 +48,8 @@ def suggest(index: CooccurrenceIndex, asked: Suggesting, cancel: Cancel) -> Answ
         with naming_the_row(asked.baskets, snapshot.ids_of):
             rows, items = _known(snapshot.rows_of(asked.baskets), view.counts, names)
         catalog = Catalog(view.counts, _barred(asked, view), partial(name_order, names))
-        data = Counts(view.state.transactions, view.distinct_items, view.counts, view.count, _plain)
+        judge = partial(are_real, StratifiedView(view, asked.adjustment), cooccurrences)
+        data = Counts(view.state.transactions, view.distinct_items, view.counts, view.count, judge)
         tables, total = [], 0
         with snapshot.budget.reserve(_BYTES_FOR_A_PART * _checked_parts(rows, asked, snapshot)):
             for first, baskets in _in_pieces(rows, items, cooccurrences):
@@ -60,10 +64,6 @@ def suggest(index: CooccurrenceIndex, asked: Suggesting, cancel: Cancel) -> Answ
     if len(tables) > 1 and table.n:
         table = table.take(np.argsort(table["basket"], kind="stable"))
     return Answer(view.state, table, names, snapshot.unknown)
-
-
-def _plain(splits: Splits) -> BoolArray:
-    return np.ones(len(splits.item), np.bool_)
 
 
 def _known(baskets: Rows, counts: Int32Array, names: AnyArray) -> tuple[Rows, Int32Array]:

@@ -25,4 +25,5 @@ def decode_suggest(request: pb.SuggestRequest, limits: Limits) -> Suggesting:
         excluding=decode.names(request.excluding),
         among=decode.names(request.among.items) if request.HasField("among") else None,
         scope=decode.scope(request.scope),
+        adjustment=decode.adjustment(request.adjustment),
     )

@@ -5,7 +5,7 @@ They are integers, so they add over shards, inserts and deletes to the same bits
 
 import math
 from collections.abc import Sequence
-from enum import Enum
+from enum import IntEnum
 from typing import Annotated, Any
 
 import numba
@@ -37,7 +37,7 @@ Spans = Annotated[NDArray[np.void], _SPAN]
 _ITEMS_READ_AT_ONCE = size_threshold(2**18, 64)
 
 
-class By(Enum):
+class By(IntEnum):
     """What the keys of an item's sums are. By size, there are counts and no weights."""
 
     ITEM = 0
@@ -55,6 +55,10 @@ class SumsList:
         self._sums = sums
         self.spans: Spans = np.empty(len(sums), _SPAN)
         self.spans["address"], self.spans["length"] = addresses, list(map(len, sums))
+
+    def add_counts(self, column_of_key: Int32Array, matrix: Int32Array) -> None:
+        """Adds the counts of the ith sums to row i of a contiguous matrix."""
+        _add_counts(self.spans, column_of_key, matrix.shape[1], matrix.reshape(-1))
 
 
 class Tally:
@@ -138,7 +142,7 @@ def sums_at(_: Any, spans: Any, index: Any) -> Any:
 
 @inline
 def count_of(sums: Sums, key: int) -> int:
-    first, left = 0, len(sums)
+    first, left = 0, min(len(sums), key + 1)  # which is few for a common item, whose id is low
     while left > 1:
         half = left >> 1
         first += half * (sums[np.uint64(first + half)]["key"] <= key)
@@ -167,6 +171,13 @@ def _add_rows(
             total["count"] += sign
             total["weight"] += weight
     return n
+
+
+@brief_kernel
+def _add_counts(spans: Spans, column_of_key: Int32Array, columns: int, out: Int32Array) -> None:
+    for row in range(len(spans)):
+        for entry in sums_at(spans, row):
+            out[row * columns + column_of_key[entry["key"]]] += entry["count"]
 
 
 @inline

@@ -35,7 +35,7 @@ class EvidenceOptions(NamedTuple):
         return sum(math.comb(basket_size, size) for size in sizes)
 
 
-class Splits(NamedTuple):
+class Significant(NamedTuple):
     """Evidence and items that pass Fisher's test together."""
 
     because: Rows
@@ -43,6 +43,10 @@ class Splits(NamedTuple):
     both: Int64Array
     log10_p: FloatArray
     log10_level: FloatArray
+
+    @property
+    def because_and_item(self) -> Rows:
+        return _each_with(self.because, self.item)
 
 
 class Counts(NamedTuple):
@@ -52,7 +56,7 @@ class Counts(NamedTuple):
     distinct_items: int
     counts: Int32Array
     count_batch: Callable[[Batch], Int32Array]
-    are_real: Callable[[Splits], BoolArray]
+    are_real: Callable[[Significant], BoolArray]
 
 
 class Evidence:
@@ -96,7 +100,7 @@ class Evidence:
         def are_real(rows: Int64Array) -> BoolArray:
             because = self._parts.take(part[rows])
             return self._data.are_real(
-                Splits(because, item[rows], both[rows], log10_p[rows], level[rows])
+                Significant(because, item[rows], both[rows], log10_p[rows], level[rows])
             )
 
         # The most confident evidence is usually real, and then the rest need no adjusted test.
@@ -109,7 +113,9 @@ class Evidence:
                 is_real[others] = are_real(others)
         is_allowed = is_real if options.real_only else is_allowed
         best = _best(owner, np.where(is_allowed, wilson + is_real, -1))
-        a, b, both = a[best], b[best], both[best]
+        a, b, both, log10_p = a[best], b[best], both[best], log10_p[best]
+        (rough,) = (log10_p > level[best]).nonzero()
+        log10_p[rough] = log10_p_values(n, a[rough], b[rough], both[rough])
         return Table(
             basket=ranked.basket[owner[best]],
             item=item[best].view(SingleItems),
@@ -117,7 +123,7 @@ class Evidence:
             count=both,
             confidence=both / a,
             lift=both * n / (a * b),
-            log10_p=log10_p_values(n, a, b, both),
+            log10_p=log10_p,
             real=is_real[best],
         )
 
@@ -135,9 +141,7 @@ class Evidence:
         owner, part, most = out[:, :n]
         if self._options.max_because > 1:
             owner, part, most = (column[self._count[part] > 0] for column in (owner, part, most))
-            because = self._parts.take(part)
-            items = np.insert(because.items, because.starts[1:], ranked.item[owner])
-            most = self._counted(Rows(because.starts + np.arange(len(part) + 1), items), most, 2)
+            most = self._counted(_each_with(self._parts.take(part), ranked.item[owner]), most, 2)
         return owner, part, most
 
     def _counted(
@@ -149,6 +153,10 @@ class Evidence:
             longer = itemsets.take(is_longer).ordered_by(self._data.counts)
             counts[is_longer] = self._data.count_batch(Batch.of(longer))
         return counts
+
+
+def _each_with(rows: Rows, items: Int32Array) -> Rows:
+    return Rows(rows.starts + np.arange(rows.n + 1), np.insert(rows.items, rows.starts[1:], items))
 
 
 def _parts_of(baskets: Rows, largest: int) -> tuple[Int64Array, Rows]:

@@ -21,6 +21,7 @@ from cotally_server.arrays.types import AnyArray, BoolArray, FloatArray, Int32Ar
 from cotally_server.trees.cooccurrence import Spans, SumsList, sums_at
 
 _SHRINKAGE = 10
+_BLOCK = size_threshold(32, 2)
 _RANKED_AT_ONCE = size_threshold(2**16, 8)
 
 
@@ -138,20 +139,45 @@ def _rounded(score: float) -> float:
 
 
 @inline
+def _may_pass(total: float, count: int, bar: float) -> bool:
+    """It only spares most items a division, so it errs towards letting them by."""
+    return (total * total) * (total * total) > bar * (1 - 1e-9) * count
+
+
+@inline
 def _consider(
     item: int, counts: Int32Array, is_barred: BoolArray, work: _Work, bar: float, n: int
 ) -> tuple[float, int]:
     """Lists the item if its score reaches `bar`, and clears its total. Returns `bar` and `n`."""
     at = np.uint32(item)
-    squared = work.totals[at] * work.totals[at]
-    work.totals[at] = 0
-    # The product only spares most items the division, so it errs towards letting them by.
-    if squared * squared > bar * (1 - 1e-9) * counts[at] and not is_barred[at]:
-        work.item[n], work.score[n] = item, _rounded(squared * squared / counts[at])
+    total, work.totals[at] = work.totals[at], 0
+    if _may_pass(total, counts[at], bar) and not is_barred[at]:
+        work.item[n], work.score[n] = item, _rounded((total * total) ** 2 / counts[at])
         if len(work.best) and work.score[n] > bar:
             _replace_least(work.best, work.score[n])
             bar = work.best[0]
         n += 1
+    return bar, n
+
+
+@inline
+def _consider_all(
+    counts: Int32Array, is_barred: BoolArray, work: _Work, n: int
+) -> tuple[float, int]:
+    """Most blocks of items have no contender, which a loop of vector instructions can tell."""
+    bar, whole = 0.0, len(counts) // _BLOCK * _BLOCK
+    for first in range(0, whole, _BLOCK):
+        passing = 0
+        for offset in range(_BLOCK):
+            at = np.uint64(first + offset)
+            passing += _may_pass(work.totals[at], counts[at], bar)
+        if passing:
+            for item in range(first, first + _BLOCK):
+                bar, n = _consider(item, counts, is_barred, work, bar, n)
+        for offset in range(_BLOCK):
+            work.totals[np.uint64(first + offset)] = 0
+    for item in range(whole, len(counts)):
+        bar, n = _consider(item, counts, is_barred, work, bar, n)
     return bar, n
 
 
@@ -180,9 +206,8 @@ def _find_contenders(
         for at in range(len(work.best)):
             work.best[at] = 0
 
-        if has_earlier_groups or (2 * entries > len(totals) and not len(least)):
-            for item in range(len(totals)):
-                bar, n = _consider(item, counts, is_barred, work, bar, n)
+        if has_earlier_groups or (4 * entries > len(totals) and not len(least)):
+            bar, n = _consider_all(counts, is_barred, work, n)
         else:
             for at in range(start, stop):
                 for entry in sums_at(spans, baskets.items[at]):
