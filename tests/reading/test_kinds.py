@@ -86,6 +86,12 @@ def test_cases_that_get_a_note(shared, name, phrase):
     assert phrase in str(load(shared / "cases" / name).report)
 
 
+def test_a_small_table_is_not_offered_as_baskets(shared):
+    with pytest.raises(ReadError) as refusal:
+        load(shared / "cases/categorical-drug.csv")
+    assert offers_in(str(refusal.value)) == [{"layout": "categorical"}]
+
+
 def test_a_shared_ticket_is_no_id(shared):
     assert len(load(shared / "cases/categorical-ticket.csv", layout="categorical").ends) == 4
 

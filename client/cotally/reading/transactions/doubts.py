@@ -69,7 +69,7 @@ def _misfit(baskets: Baskets, rows: Rows) -> str | None:
             return "A column numbers orders."
     if layout == "baskets" and sum(len(set(row)) < len(row) for row in rows) * 2 > len(rows):
         return "Most transactions repeat an item."
-    if layout == "baskets" and len(rows) >= FEWEST_TO_JUDGE:
+    if layout == "baskets" and len(rows) > 3:
         counts = Counter(chain.from_iterable(rows))
         places = Counter(item for _, item in set(chain.from_iterable(map(enumerate, rows))))
         repeated = sum(count for count in counts.values() if count > 1)
