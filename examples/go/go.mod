@@ -1,0 +1,3 @@
+module cotally
+
+go 1.19
