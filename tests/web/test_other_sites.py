@@ -65,6 +65,8 @@ def test_the_explorers_files_need_no_token_and_no_others_are_served(server):
     for file in filter(lambda path: path.is_file(), explorer.folders()["/"].iterdir()):
         response = fetch(server, f"/{file.name}")
         assert (response.status, response.body) == (200, file.read_bytes())
+    for path, text in explorer.scripts().items():
+        assert fetch(server, path).body.decode() == text
     for path in ("/../__init__.py", "/%2e%2e/__init__.py", "/%00", "/absent"):
         assert fetch(server, path).status == 404
 

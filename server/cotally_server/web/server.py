@@ -11,7 +11,7 @@ from pathlib import Path
 import uvicorn
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -34,7 +34,8 @@ class HttpServer:
             Mount(prefix, StaticFiles(directory=folder, html=True))
             for prefix, folder in sorted(explorer.folders().items(), reverse=True)
         ]
-        self._pages = Starlette(routes=[Route("/health", self._health), *files])
+        scripts = [Route(path, partial(_script, text)) for path, text in explorer.scripts().items()]
+        self._pages = Starlette(routes=[Route("/health", self._health), *scripts, *files])
 
     def start(self, listen: str, key_and_certificate: tuple[Path, Path] | None) -> str:
         """Returns the URL, with the port that 0 picked."""
@@ -99,6 +100,10 @@ class HttpServer:
         if METHODS[name].is_stream and kind == "application/json":
             return partial(json_lines.serve, self._connect, self._most_bytes)
         return self._connect
+
+
+async def _script(text: str, request: Request) -> Response:
+    return Response(text, media_type="text/javascript")
 
 
 def _listen(address: str) -> socket.socket:
