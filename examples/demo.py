@@ -35,7 +35,7 @@ with cotally.local(workers=2) as client:
     show("A rare pair may be real, and a common one mere chance:", shop.query(pairs))
     show("Everything that is real, found with no threshold:", shop.discover())
     show("Items that avoid each other:", shop.discover(k=1, negative=True))
-    show("What to offer with pasta and milk:", shop.suggest(["pasta", "milk"], k=3))
+    show("What to offer with pasta:", shop.suggest(["pasta"], k=3))
     show("What sets the orders from Ireland apart:", shop.compare(where={"country": "Ireland"}))
 
     shop.insert([["rice", "limes"]] * 300)

@@ -25,7 +25,7 @@ DRINKS = [["tea"], ["coffee"], ["tea", "coffee"], []]
 TASTES = {"France": [20, 50, 2, 28], "Ireland": [50, 20, 2, 28]}
 # Two things that fool a test of independence: restaurants, which buy more of everything, and one
 # customer who places the same order every week.
-RESTAURANTS, APPETITE = 0.06, 8
+RESTAURANTS, APPETITE = 0.06, 12
 WEEKLY_ORDER, WEEKS = ["jam", "sardines"], 50
 
 
@@ -41,7 +41,8 @@ def orders(n: int = 5000, seed: int = 7) -> list[Order]:
     while len(made) < n:
         appetite = APPETITE if rng.random() < RESTAURANTS else 1
         country = rng.choice(list(TASTES))
-        items = {item for item, share in STAPLES.items() if rng.random() < share * appetite}
+        odds = {item: appetite * share / (1 - share) for item, share in STAPLES.items()}
+        items = {item for item in STAPLES if rng.random() < odds[item] / (1 + odds[item])}
         items.update(*(habit for habit, share in HABITS.items() if rng.random() < share))
         items.update(*rng.choices(DRINKS, TASTES[country]))
         if items:

@@ -7,7 +7,7 @@ from typing import Any, Concatenate, Generic, Literal, ParamSpec, Self, TypeVar,
 from cotally import aio
 from cotally._wire.endpoint import Endpoint, connector, resolve
 from cotally._wire.server_process import ServerProcess
-from cotally._wire.transport import BlockingTransport
+from cotally._wire.transport import BlockingTransport, run_blocking
 from cotally._wire.values import Rows
 from cotally.options import MineOptions, QueryOptions, TestOptions
 from cotally.records import Description, Itemset, Verdict, WatchedItemset, WatchedVerdict
@@ -18,21 +18,12 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _run(coroutine: Coroutine[Any, Any, T]) -> T:
-    try:
-        coroutine.send(None)
-    except StopIteration as end:
-        outcome: T = end.value
-        return outcome
-    raise AssertionError("a coroutine suspended on the blocking transport")
-
-
 def _blocking(
     method: Callable[Concatenate[aio.Dataset, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate["Dataset", P], T]:
     @wraps(method)
     def call(self: "Dataset", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return _run(method(self._inner, *args, **kwargs))
+        return run_blocking(method(self._inner, *args, **kwargs))
 
     return call
 
@@ -45,11 +36,11 @@ def _iterating(
         parts = method(self._inner, *args, **kwargs)
         try:
             while True:
-                yield _run(parts.__anext__())
+                yield run_blocking(parts.__anext__())
         except StopAsyncIteration:
             return
         finally:
-            _run(parts.aclose())
+            run_blocking(parts.aclose())
 
     return call
 
@@ -70,7 +61,7 @@ class Watch(Generic[Row]):
         self._inner.close()
 
     def __enter__(self) -> Self:
-        _run(self._inner.__aenter__())
+        run_blocking(self._inner.__aenter__())
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -81,7 +72,7 @@ class Watch(Generic[Row]):
 
     def __next__(self) -> Update[Row]:
         try:
-            return _run(self._inner.__anext__())
+            return run_blocking(self._inner.__anext__())
         except StopAsyncIteration:
             raise StopIteration from None
 
@@ -141,7 +132,7 @@ class Dataset:
     ) -> Result[Itemset]: ...
     @wraps(aio.Dataset.query)
     def query(self, *args: Any, **options: Any) -> Any:
-        return _run(self._inner.query(*args, **options))
+        return run_blocking(self._inner.query(*args, **options))
 
     @overload
     def watch(
@@ -187,11 +178,11 @@ class Client:
 
     def datasets(self) -> list[Description]:
         """Every dataset, in order of name."""
-        return _run(self._inner.datasets())
+        return run_blocking(self._inner.datasets())
 
     def close(self) -> None:
         """Ends its calls, and stops its server if it has its own."""
-        _run(self._inner.close())
+        run_blocking(self._inner.close())
 
     def __enter__(self) -> Self:
         return self

@@ -181,15 +181,15 @@ class Result(Sequence[Row]):
         """As `to_polars`, but the strings in a list of items are dictionary-coded."""
         return frames.to_arrow(self.columns)
 
-    def findings(
-        self, size: int, order: str = "", total: int | None = None, view: views.View | None = None
-    ) -> Findings:
+    def findings(self, size: int, order: str = "", total: int | None = None) -> Findings:
         """The first rows in words, as a table or a report shows them.
 
         `order` says how they are sorted, and `total` how many there were if these are the best.
         """
         question = Question.of(self._request)
-        view = view or views.view_of(self.row_type, question) or views.COUNTS
+        view = views.view_of(self.row_type, question) or views.COUNTS
+        if view is views.SUGGESTIONS and self.column("basket").any():
+            view = views.SUGGESTIONS_BY_BASKET
         best: list[Any] = list(self[:size])
         total = len(self) if total is None else total
         rows = list(map(asdict, best))

@@ -1,5 +1,6 @@
 import csv
 import io
+import math
 import re
 from itertools import combinations
 
@@ -86,7 +87,9 @@ def test_query_says_why_an_itemset_failed(run, bakery, tmp_path):
 @pytest.mark.parametrize("asked", [["query", "--itemset", "coffee,tea"], ["discover"]])
 def test_items_that_avoid_each_other(run, bakery, baskets, asked):
     first, *_ = table(run(*asked, *bakery, "--negative"))
-    expected = count(baskets, "tea") * count(baskets, "coffee") / len(baskets)
+    sizes = list(map(len, baskets))
+    room = math.ceil(sum(sizes) ** 2 / sum(size * (size - 1) for size in sizes))
+    expected = count(baskets, "tea") * count(baskets, "coffee") / room
     assert first[:3] == ["coffee + tea", "0", f"{expected:.0f}"]
     assert first[-1] == "avoid each other"
 

@@ -46,7 +46,7 @@ def test_a_terminal_gets_a_table_that_redraws(spawn, shop, screen):
     shop.insert([["a", "b"], ["c"]] * 50)
     redrawn = read_until(b"Revision 2")
     assert b"\x1b[2K" in redrawn
-    assert b"real; one part implies the rest" in redrawn
+    assert b"real, confirmed; one part implies the rest" in redrawn
 
 
 def test_progress_is_only_for_a_terminal(run, spawn, bakery, screen):

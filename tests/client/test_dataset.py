@@ -196,6 +196,8 @@ def test_asyncio(client, shop):
             with pytest.raises(cotally.DatasetNotFoundError):
                 await same.mine(min_count=1)
             await asyncio.gather(*(same.insert(ROWS[n::4]) for n in range(4)))
+            baskets = [["x"], ["a"], ["y", "z"]] * 1500
+            assert list(await same.suggest_many(baskets)) == list(shop.suggest_many(baskets))
             mined = await same.mine(min_count=5)
             assert {row.items: row.count for row in mined} == counts(ROWS, 5)
             assert [r async for p in same.mine_in_parts(min_count=5) for r in p] == list(mined)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -81,18 +82,20 @@ def _family_size(rows: FlatRows, with_subsets: bool) -> int:
 async def suggest(
     transport: Transport, request: pb.SuggestRequest, baskets: FlatRows
 ) -> Result[Suggestion]:
+    async def ask(first: int, part: FlatRows) -> Result[Suggestion]:
+        own = pb.SuggestRequest(packed=part.pack())
+        own.MergeFrom(request)
+        with naming_the_row(part, "baskets", first):
+            reply = await transport.call(transport.stub.Suggest, own)
+        return replies.result(Suggestion, reply, request, first_basket=first)
+
     async def attempt(limits: Limits) -> Result[Suggestion]:
-        parts = [(0, baskets)]
         if len(baskets.sizes) > 1:
             most_rows = min(max(REPLY_ROWS // max(request.k, 1), 1), limits.max_batch_itemsets)
-            parts = list(_parts(baskets, _evidence(request, baskets), most_rows, limits))
-        results = []
-        for first, part in parts:
-            request.packed.CopyFrom(part.pack())
-            with naming_the_row(part, "baskets", first):
-                reply = await transport.call(transport.stub.Suggest, request)
-            results.append(replies.result(Suggestion, reply, request, first_basket=first))
-        return Result.concatenate(results)
+            parts = _parts(baskets, _evidence(request, baskets), most_rows, limits)
+            if len(calls := [partial(ask, *part) for part in parts]) > 1:
+                return Result.concatenate(await transport.two_at_a_time(calls))
+        return await ask(0, baskets)
 
     return await transport.within_limits(attempt, is_large=len(baskets.sizes) > _FEW_ROWS)
 

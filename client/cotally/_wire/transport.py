@@ -10,7 +10,8 @@ import asyncio
 import random
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 import grpc
@@ -89,6 +90,10 @@ class Transport(ABC):
     @abstractmethod
     async def offload(self, work: Callable[[], T]) -> T:
         """Does long work without holding up an event loop."""
+
+    @abstractmethod
+    async def two_at_a_time(self, calls: Sequence[Callable[[], Coroutine[Any, Any, T]]]) -> list[T]:
+        """The outcomes, in order. One call is packed and sent while the server works on another."""
 
     async def call(
         self, method: grpc.UnaryUnaryMultiCallable[Request, Reply], request: Request
@@ -217,6 +222,15 @@ class Transport(ABC):
         return statuses.from_network(error.code(), details, self.endpoint, is_write)
 
 
+def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
+    try:
+        coroutine.send(None)
+    except StopIteration as end:
+        outcome: T = end.value
+        return outcome
+    raise AssertionError("a coroutine suspended on the blocking transport")
+
+
 class BlockingTransport(Transport):
     def __init__(self, endpoint: Endpoint, server: ServerProcess | None) -> None:
         super().__init__(endpoint, server, grpc)
@@ -232,6 +246,10 @@ class BlockingTransport(Transport):
 
     async def offload(self, work: Callable[[], T]) -> T:
         return work()
+
+    async def two_at_a_time(self, calls: Sequence[Callable[[], Coroutine[Any, Any, T]]]) -> list[T]:
+        with ThreadPoolExecutor(2) as threads:
+            return list(threads.map(lambda call: run_blocking(call()), calls))
 
 
 class AsyncioTransport(Transport):
@@ -256,6 +274,20 @@ class AsyncioTransport(Transport):
 
     async def offload(self, work: Callable[[], T]) -> T:
         return await asyncio.to_thread(work)
+
+    async def two_at_a_time(self, calls: Sequence[Callable[[], Coroutine[Any, Any, T]]]) -> list[T]:
+        turns = asyncio.Semaphore(2)
+
+        async def in_turn(call: Callable[[], Coroutine[Any, Any, T]]) -> T:
+            async with turns:
+                return await call()
+
+        tasks = [asyncio.create_task(in_turn(call)) for call in calls]
+        try:
+            return await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
 
 
 def _closed() -> errors.CotallyError:

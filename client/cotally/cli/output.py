@@ -16,7 +16,7 @@ from cotally.cli.sections import Decorator, Given, Section, option_name, stack
 from cotally.cli.sources import Source
 from cotally.report.findings import Findings
 from cotally.report.page import render_page
-from cotally.report.views import ASSOCIATIONS, COUNTS, View
+from cotally.report.views import ASSOCIATIONS, COUNTS
 from cotally.results import Result
 from cotally.scopes import Scope
 
@@ -64,7 +64,6 @@ class Answer(NamedTuple):
     ranking: Ranking
     if_empty: str
     if_truncated: str = "--limit left out the rest."
-    view: View | None = None  # in place of the one that suits its rows
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ class Output:
     def show(self, answer: Answer, source: Source, request: Given) -> None:
         top = (self.top or TABLE_ROWS) if self.format == "table" else 0
         best, total = self._consume(answer, keep=max(top, PAGE_ROWS if self.html else 0))
-        findings = best.findings(top, answer.ranking.order, total, answer.view)
+        findings = best.findings(top, answer.ranking.order, total)
         is_empty_scope = bool(findings.nothing_to_ask())
         if findings.best and not is_empty_scope:
             terminal.show(terminal.findings_table(findings))
@@ -94,7 +93,7 @@ class Output:
             terminal.note(answer.if_truncated)
         terminal.note_unknown(source.dataset, best.unknown_items)
         if self.html:
-            findings = best.findings(PAGE_ROWS, answer.ranking.order, total, answer.view)
+            findings = best.findings(PAGE_ROWS, answer.ranking.order, total)
             if findings.view is COUNTS:
                 findings = _tested(findings, source, request)
             scope = findings.question.scope  # a page about a part of the data says so in its title

@@ -12,7 +12,6 @@ from cotally.cli.questions import FRACTION, WHOLE, question
 from cotally.cli.sections import Command, Given, stack
 from cotally.cli.syntax import ITEMS
 from cotally.options import Measure
-from cotally.report import views
 from cotally.results import Result
 
 _answered = stack(scopes.options, output_options("spmf"), sources.options)
@@ -126,15 +125,12 @@ def suggest(request: Given, output: Given, **where: Any) -> None:
     """
     out, request = Output(**output), questions.keywords(request)
     baskets = questions.pop_rows(request, "basket")
-    view, order = views.SUGGESTIONS, "best first"
-    if len(baskets) > 1:
-        view, order = views.SUGGESTIONS_BY_BASKET, "by basket, then best first"
+    order = "by basket, then best first" if len(baskets) > 1 else "best first"
     with sources.open_source(request, **where) as source:
         answer = Answer(
             _later(lambda: source.dataset.suggest_many(baskets, **request)),
             rankings.as_given(order),
             if_empty="No item is left to suggest. Try fewer conditions.",
-            view=view,
         )
         out.show(answer, source, request)
 

@@ -165,7 +165,7 @@ def view_of(row_type: type, question: Question) -> View | None:
         return AVOIDANCES if question.negative else ASSOCIATIONS
     views: dict[type, View] = {
         records.Rule: RULES,
-        records.Suggestion: SUGGESTIONS_BY_BASKET,
+        records.Suggestion: SUGGESTIONS,
         records.Difference: DIFFERENCES,
     }
     return views.get(row_type)
