@@ -108,6 +108,7 @@ class Difference:
 
     `rate` is the first group's share of those that meet them, and `baseline_rate` its share of
     all. `owed_to` has the conditions of the other differences that explain it away.
+    In a watch, one that has sharpened comes as changed, with its `previous_conditions`.
     """
 
     conditions: Items
@@ -123,6 +124,7 @@ class Difference:
     adjusted_log10_p: float
     log10_alpha: float
     owed_to: Itemsets
+    previous_conditions: Items
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, count
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,6 +66,9 @@ class Tally(Generic[Row]):
     def _fold(self) -> None:
         parts, stays = [self._rows], [True]
         for update in self._pending:
+            if update.groups:
+                parts.append(_as_they_were(update.changed))
+                stays.append(False)
             parts += [update.left, update.entered, update.changed]
             stays += [False, True, True]
         keys = _keys(self._rows) if self._keys is None else self._keys
@@ -98,6 +101,13 @@ class Tally(Generic[Row]):
         )
 
 
+def _as_they_were(changed: Result[Row]) -> Result[Row]:
+    """The differences that took other conditions, under those that they had."""
+    previous = cast(ItemLists, changed.columns["previous_conditions"])
+    renamed = replace(changed, _blocks=[Block({**changed.columns, "conditions": previous})])
+    return renamed.take(previous.sizes > 0)
+
+
 def _ranks(request: pb.WatchRequest) -> Ranks:
     measure, sign = "count", -1
     if request.HasField("compare"):
@@ -116,7 +126,8 @@ def _keys(rows: Result[Any]) -> list[Any]:
 
 def _values(rows: Result[Any]) -> dict[Any, object]:
     """What a row must differ in to have changed, by its key."""
-    columns = (python_values(c) for name, c in rows.columns.items() if name != "support")
+    ignored = ("support", "previous_conditions")
+    columns = (python_values(c) for name, c in rows.columns.items() if name not in ignored)
     return dict(zip(_keys(rows), zip(*columns, strict=True), strict=True))
 
 
