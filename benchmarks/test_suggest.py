@@ -3,6 +3,7 @@
 import itertools
 import random
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -167,7 +168,8 @@ def test_ten_thousand_baskets_of_five(race, shared, shop, name):
     rows = rows_of(shared, name)
     baskets, ids = draw(rows, (5, 5), "baskets", 10_000), ids_of(rows)
     model = CosineRecommender()
-    model.fit(as_matrix(rows, ids).astype(np.float64), show_progress=False)
+    with warnings.catch_warnings(action="ignore"):  # about a format that it makes itself
+        model.fit(as_matrix(rows, ids).astype(np.float64), show_progress=False)
     shown = as_matrix(baskets, ids).astype(np.float64)
     shop.insert(rows)
     shop.suggest_many([[item] for item in ids])

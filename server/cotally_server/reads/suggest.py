@@ -1,12 +1,15 @@
 """Suggest."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, wait
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from cotally_server.arrays.cancel import Cancel
+from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import AnyArray, BoolArray, Int32Array
@@ -27,6 +30,7 @@ from cotally_server.reads.suggest_real import are_real
 
 _SUBSETS_FOR_A_PART = 64  # that is counted with many items
 _BYTES_FOR_A_PART = 128
+_BASKETS_FOR_A_THREAD = size_threshold(500, 4)
 _MOST_SUGGESTIONS = REPLY_BYTES // 24  # since none takes fewer bytes
 
 
@@ -40,7 +44,9 @@ class Suggesting(NamedTuple):
     adjustment: Adjustment
 
 
-def suggest(index: CooccurrenceIndex, asked: Suggesting, cancel: Cancel) -> Answer:
+def suggest(
+    index: CooccurrenceIndex, asked: Suggesting, threads: Executor, cancel: Cancel
+) -> Answer:
     snapshot, position = index.snapshot(cancel)
     with snapshot:
         view, names = View(snapshot, asked.scope), snapshot.names()
@@ -50,16 +56,24 @@ def suggest(index: CooccurrenceIndex, asked: Suggesting, cancel: Cancel) -> Answ
         catalog = Catalog(view.counts, _barred(asked, view), partial(name_order, names))
         judge = partial(are_real, StratifiedView(view, asked.adjustment), cooccurrences)
         data = Counts(view.state.transactions, view.distinct_items, view.counts, view.count, judge)
-        tables, total = [], 0
+        lengths: list[int] = []
+
+        def listed(first: int, baskets: Baskets) -> list[Table]:
+            tables = []
+            for table in lists.suggest(baskets, asked.k, asked.evidence, catalog, data, cancel):
+                table["basket"] += first
+                tables.append(table)
+                lengths.append(table.n)
+                if sum(lengths) > _MOST_SUGGESTIONS:
+                    raise LimitExceededError(
+                        "The reply would be over 4 MiB. Lower k, or give fewer baskets."
+                    )
+            return tables
+
+        tables = []
         with snapshot.budget.reserve(_BYTES_FOR_A_PART * _checked_parts(rows, asked, snapshot)):
             for first, baskets in _in_pieces(rows, items, cooccurrences):
-                for table in lists.suggest(baskets, asked.k, asked.evidence, catalog, data, cancel):
-                    table["basket"] += first
-                    tables.append(table)
-                    if (total := total + table.n) > _MOST_SUGGESTIONS:
-                        raise LimitExceededError(
-                            "The reply would be over 4 MiB. Lower k, or give fewer baskets."
-                        )
+                tables += _on_threads(listed, first, baskets, threads)
     table = Table.concatenate(tables)
     if len(tables) > 1 and table.n:
         table = table.take(np.argsort(table["basket"], kind="stable"))
@@ -117,3 +131,21 @@ def _in_pieces(
         used, renumbered = np.unique(indexes, return_inverse=True)
         piece = Rows(starts, renumbered.astype(np.int32))
         yield from _in_pieces(piece, items[used], cooccurrences, first + half.start)
+
+
+def _on_threads(
+    listed: Callable[[int, Baskets], list[Table]], first: int, baskets: Baskets, threads: Executor
+) -> list[Table]:
+    n = baskets.rows.n
+    shares = -(-n // _BASKETS_FOR_A_THREAD)
+    if shares == 1:
+        return listed(first, baskets)
+    next(baskets.groups())  # so that the threads find the sums fetched
+    futures = [
+        threads.submit(
+            listed, first + start, baskets._replace(rows=baskets.rows.take(slice(start, stop)))
+        )
+        for start, stop in pairwise(n * share // shares for share in range(shares + 1))
+    ]
+    wait(futures)  # even if one fails, since they use the snapshot
+    return [table for future in futures for table in future.result()]

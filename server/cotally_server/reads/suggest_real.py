@@ -3,6 +3,7 @@
 import numpy as np
 
 from cotally_server.arrays.bag import RowBag
+from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import BoolArray, Int32Array
 from cotally_server.dataset.stratified_view import StratifiedView
@@ -49,7 +50,7 @@ def _pairs_by_band(
 ) -> tuple[Splits, StratumCounts]:
     """Each side's counts by size will do. Of a pair, only the total and the repeats matter."""
     n, sides = len(tests.item), np.concatenate((tests.because.items, tests.item))
-    items = np.unique(sides)
+    items = Rows(np.array([0, 2 * n]), sides.copy()).made_sets().items
     left, right = items.searchsorted(sides).astype(np.int32).reshape(2, n)
     whole = np.arange(len(items), len(items) + n, dtype=np.int32)
     matrix = np.zeros((len(items) + n, len(strata.sizes)), np.int32)

@@ -91,7 +91,7 @@ class Service:
     def Suggest(self, request: pb.SuggestRequest, cancel: Cancel) -> pb.SuggestResponse:
         asked = decode_suggest(request, self._limits)
         index = self._engine.cooccurrences.of(self._dataset(request.dataset))
-        answer = suggest(index, asked, cancel)
+        answer = suggest(index, asked, self._engine.threads, cancel)
         return _checked(
             _unary(answer, pb.SuggestResponse(), "suggestions", request.HasField("packed"))
         )

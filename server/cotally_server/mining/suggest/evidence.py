@@ -8,16 +8,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cotally_server.arrays.bag import RowBag
+from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.jit import brief_kernel, kernel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import SingleItems, Table
-from cotally_server.arrays.types import BoolArray, FloatArray, Int32Array, Int64Array, offsets
+from cotally_server.arrays.types import (
+    AnyArray,
+    BoolArray,
+    FloatArray,
+    Int32Array,
+    Int64Array,
+    offsets,
+)
 from cotally_server.mining.suggest.rp3beta import Baskets, Ranked
 from cotally_server.stats.fisher import LOG10_TOLERANCE, fewest_significant, log10_p_values
 from cotally_server.trees.cooccurrence import Spans, count_of, sums_at
 from cotally_server.trees.query_tree import Batch
 
 _Z = 1.959963984540054  # for a 95% interval
+_TESTS_CHEAPER_THAN_A_ROUND = size_threshold(50, 2)
 
 
 class EvidenceOptions(NamedTuple):
@@ -99,18 +109,25 @@ class Evidence:
 
         def are_real(rows: Int64Array) -> BoolArray:
             because = self._parts.take(part[rows])
-            return self._data.are_real(
-                Significant(because, item[rows], both[rows], log10_p[rows], level[rows])
-            )
+            which: AnyArray = np.arange(len(rows))
+            if self._baskets.rows.n > 1:  # baskets of one size test at one level, and share tests
+                sizes = self._baskets.rows.sizes[ranked.basket[owner[rows]]].astype(np.int32)
+                which = RowBag().add(_each_with(_each_with(because, item[rows]), sizes))
+                firsts = np.unique(which, return_index=True)[1]
+                because, rows = because.take(firsts), rows[firsts]
+            tests = Significant(because, item[rows], both[rows], log10_p[rows], level[rows])
+            return self._data.are_real(tests)[which]
 
         # The most confident evidence is usually real, and then the rest need no adjusted test.
         wilson, is_real = _wilson(both, a), np.zeros(len(owner), np.bool_)
-        if len(best := _best(owner, np.where(may_be_real, wilson, -1))):
+        if np.count_nonzero(may_be_real) > _TESTS_CHEAPER_THAN_A_ROUND:
+            best = _best(owner, np.where(may_be_real, wilson, -1))
             is_real[best], may_be_real[best] = are_real(best), False
             is_settled = np.zeros(len(ranked.item), np.bool_)
             is_settled[owner[best]] = is_real[best]
-            if len(others := np.flatnonzero(may_be_real & ~is_settled[owner])):
-                is_real[others] = are_real(others)
+            may_be_real &= ~is_settled[owner]
+        if len(rest := may_be_real.nonzero()[0]):
+            is_real[rest] = are_real(rest)
         is_allowed = is_real if options.real_only else is_allowed
         best = _best(owner, np.where(is_allowed, wilson + is_real, -1))
         a, b, both, log10_p = a[best], b[best], both[best], log10_p[best]
