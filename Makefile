@@ -22,7 +22,7 @@ lint: .venv/test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/test .venv/bench
+bench: .venv/test .venv/bench .venv-pysubgroup/installed
 	$(BIN)/pytest benchmarks --timeout 0 $(ARGS)
 
 protos: .venv-protoc/installed
@@ -37,7 +37,7 @@ check-protos:
 		diff -r -x __init__.py -x __pycache__ $$fresh/cotally/v1 client/cotally/v1
 
 # pip reads dependency groups from version 25.1.
-.venv/pyvenv.cfg .venv-protoc/pyvenv.cfg:
+.venv/pyvenv.cfg .venv-protoc/pyvenv.cfg .venv-pysubgroup/pyvenv.cfg:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet "pip>=25.1"
 
@@ -49,6 +49,6 @@ check-protos:
 	$(BIN)/pip install --quiet --editable ".[ray]" --group $(@F)
 	touch $@
 
-.venv-protoc/installed: .venv-protoc/pyvenv.cfg
-	$(@D)/bin/pip install --quiet --group protoc
+.venv-protoc/installed .venv-pysubgroup/installed: .venv-%/installed: .venv-%/pyvenv.cfg
+	$(@D)/bin/pip install --quiet --group $*
 	touch $@

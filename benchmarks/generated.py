@@ -1,7 +1,10 @@
 """Seeded transactions in shapes that nothing was tuned to."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from cotally._columns.texts import TextColumn
 from cotally.reading import Baskets, ReadReport
 
 
@@ -54,6 +57,17 @@ def repeated(n, seed=0):
     rng = np.random.default_rng(seed)
     rows = _zipf(rng, 300, 200 * 6).reshape(200, 6)
     return _baskets(rows[_zipf(rng, 200, n)].reshape(-1), np.full(n, 6))
+
+
+def of_table(frame):
+    """Events with no items, whose categorical columns are texts and whose others are numbers."""
+    attributes = {
+        name: TextColumn(list(column.cat.categories), column.cat.codes.to_numpy(np.int32))
+        if column.dtype == "category"
+        else column.to_numpy(np.float64)
+        for name, column in frame.items()
+    }
+    return replace(_baskets(np.zeros(0, int), np.zeros(len(frame), int)), attributes=attributes)
 
 
 def as_lists(baskets, n=None):

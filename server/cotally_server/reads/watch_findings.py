@@ -119,7 +119,7 @@ class WatchedDiscoveries(_WatchedFindings):
 
 
 class WatchedDifferences(_WatchedFindings):
-    """A variant shares most of its excess with the finding. A surer one takes the finding's place."""
+    """A variant holds most of a finding's excess. A surer one takes the finding's place."""
 
     def __init__(self, asked: Comparison) -> None:
         super().__init__(asked.k)
