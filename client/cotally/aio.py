@@ -13,6 +13,7 @@ from cotally._columns.itemlists import Item, ItemLists, Time
 from cotally._wire import attributes as attribute_columns
 from cotally._wire import batches, replies, uploads, values
 from cotally._wire.endpoint import connector, resolve
+from cotally._wire.merging import Merger
 from cotally._wire.server_process import ServerProcess
 from cotally._wire.transport import AsyncioTransport, Transport
 from cotally._wire.values import Row, Rows
@@ -69,10 +70,10 @@ class Dataset:
     dataset held only those transactions.
     """
 
-    def __init__(self, transport: Transport, name: str) -> None:
+    def __init__(self, transport: Transport, merger: Merger, name: str) -> None:
         self.name = values.text(name, "A dataset's name")
         self._transport = transport
-        self._stub = transport.stub
+        self._stub, self._merger = transport.stub, merger
 
     def __repr__(self) -> str:
         return f"<Dataset {self.name!r} at {self._transport.endpoint.address}>"
@@ -261,7 +262,7 @@ class Dataset:
         """
         request = pb.QueryBatchRequest(dataset=self.name, counts_only=bool(counts_only))
         fill(request, **checked(options, QueryOptions))
-        return await batches.query(self._transport, request, values.flatten(itemsets, "itemsets"))
+        return await self._merger.query(request, values.flatten(itemsets, "itemsets"))
 
     async def mine(self, **options: Unpack[MineOptions]) -> Result[Itemset]:
         """The frequent itemsets. With `limit`, the most frequent, and no threshold is needed."""
@@ -446,6 +447,7 @@ class Client:
 
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
+        self._merger = Merger(transport)
         self.address = transport.endpoint.address
         self.token = transport.endpoint.token
 
@@ -454,7 +456,7 @@ class Client:
 
     def dataset(self, name: str) -> Dataset:
         """Names a dataset. It makes no call."""
-        return Dataset(self._transport, name)
+        return Dataset(self._transport, self._merger, name)
 
     async def datasets(self) -> list[Description]:
         """Every dataset, in order of name."""

@@ -1,7 +1,9 @@
 """A server that follows a script, for the failures that a real one can't be made to have on cue."""
 
+import socket
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import grpc
 import pytest
@@ -39,15 +41,27 @@ class Script:
         return lambda request, context: perform(take(request, context), context)
 
 
-@pytest.fixture
-def script():
-    script = Script()
+@contextmanager
+def serving(script, address):
     server = grpc.server(ThreadPoolExecutor(4))
     service_pb2_grpc.add_CotallyServiceServicer_to_server(script, server)
-    script.address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    script.address = f"{address.rpartition(':')[0]}:{server.add_insecure_port(address)}"
     server.start()
     yield script
     server.stop(None).wait()
+
+
+@pytest.fixture
+def script():
+    with serving(Script(), "127.0.0.1:0") as script:
+        yield script
+
+
+@pytest.fixture
+def dead_address():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
 @pytest.fixture

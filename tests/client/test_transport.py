@@ -1,4 +1,3 @@
-import socket
 import threading
 
 import pytest
@@ -9,13 +8,6 @@ from cotally._columns.packed import unpack_texts
 from cotally._wire import endpoint, transport, uploads
 from cotally.v1 import service_pb2 as pb
 from tests.client.tables import table
-
-
-@pytest.fixture
-def dead_address():
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
 def found(*items):

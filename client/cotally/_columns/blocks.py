@@ -139,6 +139,17 @@ class PackedBlock(Block):
         return columns
 
 
+class SlicedBlock(Block):
+    """Some rows of a reply that several results share, which is decoded once for all of them."""
+
+    def __init__(self, whole: Callable[[], Columns], rows: slice) -> None:
+        self._whole, self._rows, self.size = whole, rows, rows.stop - rows.start
+
+    @cached_property
+    def columns(self) -> Columns:  # type: ignore[override]
+        return take(self._whole(), self._rows)
+
+
 def take(columns: Columns, rows: Integers | slice) -> Columns:
     return {name: column[rows] for name, column in columns.items()}
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
@@ -19,15 +19,19 @@ DEFAULT_ADDRESS = "127.0.0.1:7425"
 
 @dataclass(frozen=True)
 class Endpoint:
-    address: str
+    address: str  # or several, with commas between them
     token: str | None = field(repr=False)
     tls: bool = False
     certificates: bytes | None = field(default=None, repr=False)
     timeout: float | None = None
 
+    @property
+    def addresses(self) -> list[str]:
+        return self.address.split(",")
+
 
 def resolve(
-    address: str = DEFAULT_ADDRESS,
+    address: str | Sequence[str] = DEFAULT_ADDRESS,
     token: str | None = None,
     *,
     tls: bool | None = None,
@@ -36,6 +40,9 @@ def resolve(
     timeout: float | None = None,
 ) -> Endpoint:
     """A client for the server at `address`. The connection is made by the first call.
+
+    For replicas, give a list of addresses, or put commas between them: calls go to the first, and
+    move on to the next when it fails. A name with several addresses has its calls spread over them.
 
     The token is `token`, else COTALLY_TOKEN, else, on loopback only, the one that `cotally serve`
     keeps in the user's config folder.
@@ -46,13 +53,15 @@ def resolve(
 
     `timeout` is how many seconds a call may take. It doesn't end a watch.
     """
-    if not isinstance(address, str) or not re.fullmatch(r"[^/\s]+:\d{1,5}", address):
+    listed = ",".join(map(str, address)) if isinstance(address, list | tuple) else str(address)
+    addresses = [each.strip() for each in listed.split(",")]
+    if not all(re.fullmatch(r"[^/\s]+:\d{1,5}", each) for each in addresses):
         raise InvalidArgumentError(
             f"An address is HOST:PORT, such as {DEFAULT_ADDRESS}, but it is {address!r}."
         )
     if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
         raise InvalidArgumentError(f"timeout is a number of seconds above 0, not {timeout!r}.")
-    loopback = is_loopback(address)
+    address, loopback = ",".join(addresses), all(map(is_loopback, addresses))
     token = token or os.environ.get("COTALLY_TOKEN") or (_own_token() if loopback else None)
     if token is not None and not (isinstance(token, str) and re.fullmatch(r"[ -~]+", token)):
         raise InvalidArgumentError("A token is printable ASCII. Look for a stray line break in it.")

@@ -8,19 +8,21 @@ from __future__ import annotations
 
 import asyncio
 import random
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar, cast
 
 import grpc
 
 from cotally import errors
 from cotally._wire import statuses
+from cotally._wire.channels import Channels
 from cotally._wire.endpoint import Endpoint
 from cotally._wire.server_process import ServerProcess
-from cotally._wire.tokens import is_loopback
 from cotally.v1.service_pb2 import DescribeServerRequest
 from cotally.v1.service_pb2_grpc import CotallyServiceStub
 
@@ -32,18 +34,6 @@ PATIENCE = 60.0  # seconds of retries: enough for a restart that has to compile
 FIRST_PATIENCE = 1.5  # before any reply, a wrong address is likelier than a restart
 
 _jitter = random.SystemRandom()  # leaves the caller's seeded generator alone
-
-_CHANNEL_OPTIONS = [
-    # gRPC's own pause between attempts to connect grows to two minutes.
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.use_local_subchannel_pool", 1),
-    # A stream is read by the thread that wants it, which saves a hop for each message.
-    ("SingleThreadedUnaryStream", 1),
-    # A quiet watch must notice a peer that vanished. Servers allow a ping every five minutes.
-    ("grpc.keepalive_time_ms", 330_000),
-    ("grpc.http2.max_pings_without_data", 0),
-]
 
 _BYTES_THAT_PROXIES_TAKE = 2**20  # nginx's default
 _FEWEST_REQUEST_BYTES = 2**15
@@ -67,14 +57,8 @@ class Transport(ABC):
         self._reached = server is not None
         self._closed = False
         self._limits = Limits()
-        address = endpoint.address
-        options = [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not is_loopback(address)))]
-        if endpoint.tls:
-            credentials = grpc.ssl_channel_credentials(endpoint.certificates)
-            self._channel = flavour.secure_channel(address, credentials, options)
-        else:
-            self._channel = flavour.insecure_channel(address, options)
-        self.stub: CotallyServiceStub = CotallyServiceStub(self._channel)
+        self._channels = Channels(endpoint, flavour)
+        self.stub: CotallyServiceStub = CotallyServiceStub(cast(grpc.Channel, self._channels))
 
     @abstractmethod
     async def _outcome(self, started: Any) -> Any:
@@ -86,6 +70,14 @@ class Transport(ABC):
 
     @abstractmethod
     async def _sleep(self, seconds: float) -> None: ...
+
+    @abstractmethod
+    def event(self) -> Any:
+        """For `wait`."""
+
+    @abstractmethod
+    async def wait(self, event: Any, seconds: float | None = None) -> None:
+        """Until the event is set, or for so long."""
 
     @abstractmethod
     async def offload(self, work: Callable[[], T]) -> T:
@@ -160,11 +152,15 @@ class Transport(ABC):
 
     async def retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Safe for writes too, since each has its request_id before the first attempt."""
-        first_failure, pause = None, 0.05
+        first_failure, pause, failures, channels = None, 0.05, 0, self._channels
         while True:
+            tried = channels.current
             try:
                 return await attempt()
             except errors.UnavailableError:
+                channels.move_on_from(tried)
+                if (failures := failures + 1) % len(channels.each):
+                    continue  # every server is tried before a pause
                 if self._server and (status := self._server.process.poll()) is not None:
                     raise errors.UnavailableError(
                         f"The local server ended with status {status}. Start another."
@@ -202,7 +198,8 @@ class Transport(ABC):
 
     async def close(self) -> None:
         self._closed = True
-        await self._outcome(self._channel.close())
+        for channel in self._channels.each:
+            await self._outcome(channel.close())
         if self._server:
             await self.offload(self._server.close)
 
@@ -244,6 +241,12 @@ class BlockingTransport(Transport):
     async def _sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
+    def event(self) -> threading.Event:
+        return threading.Event()
+
+    async def wait(self, event: threading.Event, seconds: float | None = None) -> None:
+        event.wait(seconds)
+
     async def offload(self, work: Callable[[], T]) -> T:
         return work()
 
@@ -271,6 +274,13 @@ class AsyncioTransport(Transport):
 
     async def _sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
+
+    def event(self) -> asyncio.Event:
+        return asyncio.Event()
+
+    async def wait(self, event: asyncio.Event, seconds: float | None = None) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(event.wait(), seconds)
 
     async def offload(self, work: Callable[[], T]) -> T:
         return await asyncio.to_thread(work)

@@ -18,7 +18,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 options = stack(
     _server.option(
         "--address",
-        f"Where the server listens.  [default: {DEFAULT_ADDRESS}]",
+        f"Where the server listens. Put commas between replicas.  [default: {DEFAULT_ADDRESS}]",
         metavar="HOST:PORT",
         envvar="COTALLY_ADDRESS",
     ),
