@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 from cotally._version import __version__
 from cotally.errors import (
     CotallyError,
+    DamagedError,
     DatasetNotFoundError,
     DeadlineExceededError,
+    ForbiddenError,
     IdConflictError,
     InternalError,
     InvalidArgumentError,
@@ -75,6 +77,7 @@ __all__ = [
     "Attribute",
     "Client",
     "CotallyError",
+    "DamagedError",
     "Dataset",
     "DatasetNotFoundError",
     "DeadlineExceededError",
@@ -83,6 +86,7 @@ __all__ = [
     "Difference",
     "Discovery",
     "Expired",
+    "ForbiddenError",
     "Groups",
     "IdConflictError",
     "Inserted",

@@ -53,6 +53,14 @@ class ReadOnlyError(CotallyError):
     """The token may only read."""
 
 
+class DamagedError(CotallyError):
+    """The dataset is damaged in the store. Restore a backup, or drop it."""
+
+
+class ForbiddenError(CotallyError):
+    """A tenant's token doesn't open this dataset, or may only suggest."""
+
+
 class InternalError(CotallyError):
     """A fault in the server, which its log describes."""
 

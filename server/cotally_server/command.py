@@ -103,6 +103,11 @@ def _limit_options(command: Any) -> Any:
 @_option(
     "--read-token-file", type=_FILE, help="A token that may only read. Or set COTALLY_READ_TOKEN."
 )
+@_option(
+    "--tenants-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Tokens for some datasets, from `cotally token`.",
+)
 @_option("--no-auth", is_flag=True, help="Let every user of this machine in. Loopback only.")
 @_option("--tls-cert", type=_FILE, help="The server's certificate chain, as PEM.")
 @_option("--tls-key", type=_FILE, help="Its private key, as PEM.")

@@ -55,6 +55,10 @@ class DamagedError(ServiceError):
     pass
 
 
+class ForbiddenError(ServiceError):
+    pass
+
+
 class CancelledError(ServiceError):
     pass
 

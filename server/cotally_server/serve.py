@@ -48,6 +48,7 @@ def run(settings: Settings) -> None:
         settings.token,
         settings.read_token,
         no_auth=settings.no_auth,
+        tenants_file=settings.tenants_file,
         is_encrypted=bool(settings.tls_key_and_certificate) or settings.tls_elsewhere,
     )
     with ExitStack() as stack:
@@ -140,6 +141,7 @@ def _serve(
         for server in servers:
             server.set_serving(is_serving)
         gateway.end_unread_streams()
+        gateway.follow_tenants()
         sweeper.sweep()
     log.info("draining")
     engine.end_watches()

@@ -16,6 +16,7 @@ class Settings:
     ray: str | None
     token: str | None = field(repr=False)
     read_token: str | None = field(repr=False)
+    tenants_file: Path | None
     no_auth: bool
     tls_key_and_certificate: tuple[Path, Path] | None
     tls_elsewhere: bool

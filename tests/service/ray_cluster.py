@@ -26,7 +26,7 @@ from unittest import mock
 
 import psutil
 
-from tests.service.servers import Server, environment, kill, paused, with_command
+from tests.service.servers import Server, environment, kill, paused, until, with_command
 
 # With process ids of its own, nothing in the namespace outlives the command.
 _UNSHARE = "unshare --map-root-user --net --pid --mount-proc --kill-child"
@@ -113,6 +113,9 @@ class Cluster:
         self.nodes.remove(node)
         kill(_processes(node))
         node.kill_all_processes(check_alive=False, wait=True)
+        if self._cluster.head_node in self.nodes:  # or the next server would put actors there
+            table = self._cluster.global_state.node_table
+            until(lambda: sum(each["Alive"] for each in table()) == len(self.nodes))
 
     def silenced(self, node):
         """A block in which its processes are stopped."""

@@ -17,6 +17,8 @@ _BY_REASON: dict[str, type[errors.CotallyError]] = {
     "LOAD_INCOMPLETE": errors.LoadIncompleteError,
     "UNAUTHENTICATED": errors.UnauthenticatedError,
     "READ_ONLY": errors.ReadOnlyError,
+    "DAMAGED": errors.DamagedError,
+    "FORBIDDEN": errors.ForbiddenError,
     "INTERNAL": errors.InternalError,
 }
 

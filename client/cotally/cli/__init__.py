@@ -21,6 +21,7 @@ _CATALOG = {
     },
     "Keep datasets on a server": {
         "serve": ("cotally_server.command:serve", "Run a server."),
+        "token": ("cotally_server.token_command:token", "Manage tenants' tokens."),
         "load": (".writes:load", "Add a file's transactions to a dataset."),
         "watch": (".watch:watch", "Follow a result as transactions come and go."),
         "delete": (".writes:delete", "Remove transactions."),
@@ -47,7 +48,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _HOMES:
             return None
-        if cmd_name == "serve" and find_spec("cotally_server") is None:
+        if _HOMES[cmd_name].startswith("cotally_server") and find_spec("cotally_server") is None:
             raise click.ClickException(
                 "Only the thin client, cotally-client, is installed, and it has no server. "
                 "Install the whole of cotally to run one."

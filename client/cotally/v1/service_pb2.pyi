@@ -59,6 +59,8 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """INTERNAL: a fault in the server, which its log describes."""
     ERROR_REASON_DAMAGED: _ErrorReason.ValueType  # 13
     """DATA_LOSS: the dataset is damaged in the store. Restore a backup, or drop it."""
+    ERROR_REASON_FORBIDDEN: _ErrorReason.ValueType  # 14
+    """PERMISSION_DENIED: a tenant's token doesn't open this dataset, or may only suggest."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """Why a call failed, and the gRPC status that goes with it."""
@@ -91,6 +93,8 @@ ERROR_REASON_INTERNAL: ErrorReason.ValueType  # 12
 """INTERNAL: a fault in the server, which its log describes."""
 ERROR_REASON_DAMAGED: ErrorReason.ValueType  # 13
 """DATA_LOSS: the dataset is damaged in the store. Restore a backup, or drop it."""
+ERROR_REASON_FORBIDDEN: ErrorReason.ValueType  # 14
+"""PERMISSION_DENIED: a tenant's token doesn't open this dataset, or may only suggest."""
 Global___ErrorReason: _TypeAlias = ErrorReason  # noqa: Y015
 
 class _Change:

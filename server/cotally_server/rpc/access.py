@@ -10,32 +10,33 @@ from pathlib import Path
 
 from cotally._wire.tokens import default_token_path, is_loopback
 from cotally_server.errors import (
+    ForbiddenError,
     ReadOnlyError,
     ServiceError,
     StartError,
     UnauthenticatedError,
+    quoted,
 )
+from cotally_server.tenants import Role, Tenant, TenantFile
 
-# All that the read-only token may call. A new call is closed to it until it is listed here.
-READS = frozenset(
-    {
-        "Compare",
-        "DescribeDataset",
-        "DescribeServer",
-        "Discover",
-        "Export",
-        "ListAttributes",
-        "ListDatasets",
-        "ListItems",
-        "MineMIS",
-        "MineRules",
-        "QueryBatch",
-        "ServerReflectionInfo",
-        "Suggest",
-        "Timeline",
-        "Watch",
-    }
-)
+# All that each role may call. A new call is closed to them all until it is listed here.
+_SUGGESTING = {"DescribeServer", "ServerReflectionInfo", "Suggest"}
+READS = _SUGGESTING | {
+    "Compare",
+    "DescribeDataset",
+    "Discover",
+    "Export",
+    "ListAttributes",
+    "ListDatasets",
+    "ListItems",
+    "MineMIS",
+    "MineRules",
+    "QueryBatch",
+    "Timeline",
+    "Watch",
+}
+_WRITES = {"Delete", "DropDataset", "Insert", "SetWindow", "StagePart"}
+_CALLS = {Role.SUGGEST: _SUGGESTING, Role.READ: READS, Role.WRITE: READS | _WRITES}
 _SHORTEST_TOKEN = 16
 
 
@@ -43,12 +44,19 @@ _SHORTEST_TOKEN = 16
 class Access:
     token: str | None = field(repr=False)  # None lets everybody in
     read_token: str | None = field(repr=False)
+    tenants: TenantFile | None = None
 
     @staticmethod
     def for_address(
-        listen: str, token: str | None, read_token: str | None, *, no_auth: bool, is_encrypted: bool
+        listen: str,
+        token: str | None,
+        read_token: str | None,
+        *,
+        no_auth: bool,
+        is_encrypted: bool,
+        tenants_file: Path | None = None,
     ) -> "Access":
-        if no_auth and (token or read_token):
+        if no_auth and (token or read_token or tenants_file):
             raise StartError("--no-auth can't go with a token.")
         if not is_loopback(listen):
             if not token:
@@ -71,20 +79,47 @@ class Access:
                 )
         if token == read_token:
             raise StartError("The read-only token must differ from the other.")
-        return Access(token, read_token)
+        return Access(token, read_token, TenantFile(tenants_file) if tenants_file else None)
+
+    def tenant(self, authorization: str) -> Tenant | None:
+        return self.tenants.holder_of(_bearer(authorization)) if self.tenants else None
+
+    def is_operator(self, authorization: str) -> bool:
+        """Whether it is one of the two tokens that open every dataset."""
+        return (
+            self.token is None
+            or _is(self.token, authorization)
+            or _is(self.read_token, authorization)
+        )
 
     def refusal(self, method: str, authorization: str) -> ServiceError | None:
-        if self.token is None:
+        if self.token is None or _is(self.token, authorization):
             return None
-        scheme, _, given = authorization.partition(" ")
-        if scheme.lower() == "bearer":
-            if hmac.compare_digest(given.encode(), self.token.encode()):
-                return None
-            if self.read_token and hmac.compare_digest(given.encode(), self.read_token.encode()):
-                return None if method in READS else ReadOnlyError("This token may only read.")
+        if _is(self.read_token, authorization):
+            return role_refusal(Role.READ, method)
+        tenant = self.tenant(authorization)
+        return role_refusal(tenant.role if tenant else None, method)
+
+
+def _is(token: str | None, authorization: str) -> bool:
+    return bool(token and hmac.compare_digest(_bearer(authorization).encode(), token.encode()))
+
+
+def _bearer(authorization: str) -> str:
+    scheme, _, token = authorization.partition(" ")
+    return token if scheme.lower() == "bearer" else ""
+
+
+def role_refusal(role: Role | None, method: str) -> ServiceError | None:
+    if role is None:
         return UnauthenticatedError(
             "The token is missing or wrong. Send the header `authorization: Bearer TOKEN`."
         )
+    if method in _CALLS[role]:
+        return None
+    if role is Role.READ:
+        return ReadOnlyError("This token may only read.")
+    return ForbiddenError(f"A token with the role {role} may not call {quoted(method)}.")
 
 
 def _own_token() -> str:

@@ -15,10 +15,12 @@ from cotally_server import errors
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.dataset.budget import Budget
 from cotally_server.limits import Limits
-from cotally_server.rpc.access import READS, Access
+from cotally_server.rpc import tenancy
+from cotally_server.rpc.access import READS, Access, role_refusal
 from cotally_server.rpc.encodings import Encoding
 from cotally_server.rpc.service import Service
 from cotally_server.rpc.statuses import for_caller, status_of
+from cotally_server.tenants import Tenant
 
 SERVICE = pb.DESCRIPTOR.services_by_name["CotallyService"]
 
@@ -55,9 +57,12 @@ class Call:
         method: Method,
         request: bytes,
         encoding: Encoding,
+        authorization: str,
         hang_up: Callable[[], object] = lambda: None,
     ) -> None:
         self.method, self.request, self.encoding, self.hang_up = method, request, encoding, hang_up
+        self.authorization = authorization
+        self.datasets: list[str] = []  # that it names, if it is a tenant's
         self.cancel, self.start = Cancel(), time.perf_counter()
         self.unread_since: float | None = None  # while a message of it waits to be sent
         self.failure: errors.ServiceError | None = None
@@ -115,6 +120,15 @@ class Gateway:
                 message = f"The stream was not read for {seconds} s (max_unread_seconds)."
                 call.end(errors.UnavailableError(f"{message} Ask again."))
 
+    def follow_tenants(self) -> None:
+        """Reads their file again, and ends the calls that it no longer allows."""
+        if self._access.tenants and self._access.tenants.reload():
+            for call in self.in_progress():
+                try:
+                    self._tenant_of(call)
+                except errors.ServiceError as refusal:
+                    call.end(refusal)
+
     def shed(self) -> bool:
         """Ends the latest long read, to free memory. A watch goes only if there is no other."""
         began_by = time.perf_counter() - _SECONDS_FOR_A_SMALL_CALL
@@ -131,7 +145,26 @@ class Gateway:
 
     def _handle(self, call: Call) -> Any:
         request = call.encoding.parse(call.method.request, call.request)
-        return getattr(self._service, call.method.name)(request, call.cancel)
+        handle = getattr(self._service, call.method.name)
+        if not self._access.tenants:
+            return handle(request, call.cancel)
+        call.datasets = tenancy.datasets_of(request)
+        if not (tenant := self._tenant_of(call)):
+            return handle(request, call.cancel)
+        tenancy.make_ids_private(tenant, request)
+        return tenancy.visible_part(tenant, handle(request, call.cancel))
+
+    def _tenant_of(self, call: Call) -> Tenant | None:
+        """None for the operator's own tokens. It raises unless the call is allowed just now."""
+        if self._access.is_operator(call.authorization):
+            return None
+        tenant = self._access.tenant(call.authorization)
+        if refusal := role_refusal(tenant.role if tenant else None, call.method.name):
+            raise refusal
+        assert tenant
+        if refusal := tenancy.refusal(tenant, call.datasets):
+            raise refusal
+        return tenant
 
     @contextmanager
     def _admitted(self, call: Call) -> Iterator[None]:
@@ -151,7 +184,8 @@ class Gateway:
             failure = call.failure or for_caller(error, call.method.name)
             code = status_of(failure).code.name
             self._was_overloaded |= isinstance(failure, errors.OverloadedError)
-            raise failure from None
+            is_operator = self._access.is_operator(call.authorization)
+            raise (failure if is_operator else tenancy.discreet(failure)) from None
         finally:
             with self._lock:
                 self._calls[limit].discard(call)

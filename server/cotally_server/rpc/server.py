@@ -38,8 +38,8 @@ class _Gatekeeper(grpc.ServerInterceptor):
     def intercept_service(self, continuation: Any, details: grpc.HandlerCallDetails) -> Any:
         service, _, method = details.method.rpartition("/")
         if service != "/grpc.health.v1.Health":
-            authorization = dict(details.invocation_metadata).get("authorization", "")
-            if refusal := self._gateway.refusal(method, str(authorization)):
+            authorization = _authorization(details.invocation_metadata)
+            if refusal := self._gateway.refusal(method, authorization):
                 return grpc.stream_stream_rpc_method_handler(
                     lambda _, context: _abort(context, refusal)
                 )
@@ -106,7 +106,8 @@ def _handler(gateway: Gateway, method: Method) -> Any:
     """It takes bytes, so that a request that can't be parsed is the caller's fault."""
 
     def begin(request: bytes, context: grpc.ServicerContext) -> Call:
-        call = Call(method, request, BINARY, hang_up=context.cancel)
+        authorization = _authorization(context.invocation_metadata())
+        call = Call(method, request, BINARY, authorization, hang_up=context.cancel)
         if not context.add_callback(call.cancel.set):
             call.cancel.set()
         return call
@@ -126,6 +127,10 @@ def _handler(gateway: Gateway, method: Method) -> Any:
     if method.is_stream:
         return grpc.unary_stream_rpc_method_handler(stream)
     return grpc.unary_unary_rpc_method_handler(unary)
+
+
+def _authorization(metadata: Any) -> str:
+    return str(dict(metadata).get("authorization", ""))
 
 
 def _abort(context: grpc.ServicerContext, error: ServiceError) -> NoReturn:

@@ -23,7 +23,8 @@ _STATUSES: dict[type, tuple[StatusCode, str]] = {
     errors.LoadIncompleteError: (StatusCode.FAILED_PRECONDITION, "LOAD_INCOMPLETE"),
     errors.UnauthenticatedError: (StatusCode.UNAUTHENTICATED, "UNAUTHENTICATED"),
     errors.ReadOnlyError: (StatusCode.PERMISSION_DENIED, "READ_ONLY"),
-    errors.DamagedError: (StatusCode.DATA_LOSS, "INTERNAL"),
+    errors.DamagedError: (StatusCode.DATA_LOSS, "DAMAGED"),
+    errors.ForbiddenError: (StatusCode.PERMISSION_DENIED, "FORBIDDEN"),
     errors.CancelledError: (StatusCode.CANCELLED, "UNAVAILABLE"),
     errors.ServiceError: (StatusCode.INTERNAL, "INTERNAL"),
 }

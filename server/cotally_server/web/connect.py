@@ -68,8 +68,7 @@ class _Gatekeeper:
         self._gateway = gateway
 
     async def on_start(self, ctx: _Context) -> None:
-        authorization = ctx.request_headers.get("authorization", "")
-        if refusal := self._gateway.refusal(ctx.method.name, authorization):
+        if refusal := self._gateway.refusal(ctx.method.name, _authorization(ctx)):
             raise _failure(refusal, ctx)
 
     async def on_end(self, token: None, ctx: _Context, error: Exception | None, /) -> None:
@@ -94,7 +93,7 @@ def _endpoints(gateway: Gateway) -> Mapping[str, Any]:
 
 
 async def _answer(gateway: Gateway, method: Method, request: _Request, context: _Context) -> bytes:
-    call = Call(method, *request)
+    call = Call(method, *request, _authorization(context))
     try:
         return await asyncio.wrap_future(gateway.threads.submit(gateway.answer, call))
     except ServiceError as error:
@@ -108,7 +107,7 @@ async def _stream(
 ) -> AsyncIterator[bytes]:
     """One thread runs the whole call, and goes on only when its last message has been sent."""
     loop, sent = asyncio.get_running_loop(), threading.Semaphore(0)
-    call = Call(method, *request)
+    call = Call(method, *request, _authorization(context))
     messages: asyncio.Queue[bytes | None] = asyncio.Queue()
 
     def hand_over(message: bytes | None) -> None:
@@ -132,6 +131,10 @@ async def _stream(
         raise _failure(error, context) from None
     finally:
         call.cancel.set()
+
+
+def _authorization(context: _Context) -> str:
+    return context.request_headers.get("authorization", "")
 
 
 def _failure(error: ServiceError, context: _Context) -> ConnectError:
