@@ -175,11 +175,11 @@ class Result(Sequence[Row]):
 
     def to_polars(self) -> polars.DataFrame:
         """A list of items is a list of strings, and a split is a struct of `left` and `right`."""
-        return frames.to_polars(self.columns)
+        return frames.to_polars([block.columns for block in self._blocks])
 
     def to_arrow(self) -> pyarrow.Table:
         """As `to_polars`, but the strings in a list of items are dictionary-coded."""
-        return frames.to_arrow(self.columns)
+        return frames.to_arrow([block.columns for block in self._blocks])
 
     def findings(self, size: int, order: str = "", total: int | None = None) -> Findings:
         """The first rows in words, as a table or a report shows them.

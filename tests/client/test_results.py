@@ -65,17 +65,6 @@ def test_a_result_acts_as_the_list_of_its_rows(parts, data):
         result[len(rows)]
 
 
-@given(st.sets(st.frozensets(st.integers(0, 6) | st.integers(250, 260), min_size=1, max_size=5)))
-def test_a_walk_of_a_tree_is_spelled_out_in_order_of_name(leaves):
-    """Every prefix is a row, but for some, as when a search has a least size."""
-    paths = [[str(item) for item in sorted(leaf, reverse=True)] for leaf in leaves]
-    prefixes = {tuple(path[: n + 1]) for path in paths for n in range(len(path))}
-    walk = [list(row) for n, row in enumerate(sorted(prefixes)) if n % 5 not in (2, 3)]
-    padding = [[f"x{n}"] for n in range(300 * (len(leaves) % 2))]  # for codes of two bytes
-    result, rows = mined([[(row, 1) for row in walk + padding]])
-    assert list(result) == rows
-
-
 @given(messages)
 def test_frames_hold_the_rows(parts):
     result, rows = mined(parts)

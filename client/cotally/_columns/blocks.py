@@ -110,7 +110,7 @@ class PackedBlock(Block):
 
     def _decode(self, name: str) -> Any:
         if name == "support" and name not in self._table.columns:
-            return self._decode("count") / max(self._transactions, 1)
+            return unpack_integers(self._packed("count").integers) / max(self._transactions, 1)
         values = _DECODERS[field_types(self._row_type)[name]](self._packed(name), self.size)
         return values + self._first_basket if name == "basket" else values
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cotally._columns.blocks import Column, Columns, as_array
 from cotally._columns.itemlists import ItemLists, Splits
@@ -27,12 +27,6 @@ def _require(package: str) -> Any:
         raise MissingPackageError(message) from error
 
 
-def _offsets(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
-    offsets = np.zeros(len(sizes) + 1, np.int64)
-    sizes.cumsum(out=offsets[1:])
-    return offsets
-
-
 def to_pandas(columns: Columns) -> pandas.DataFrame:
     pd = _require("pandas")
 
@@ -44,13 +38,13 @@ def to_pandas(columns: Columns) -> pandas.DataFrame:
     return frame
 
 
-def to_polars(columns: Columns) -> polars.DataFrame:
+def to_polars(parts: Sequence[Columns]) -> polars.DataFrame:
     # Polars builds a list column from offsets only through Arrow.
-    frame: polars.DataFrame = _require("polars").from_arrow(to_arrow(columns, coded=False))
+    frame: polars.DataFrame = _require("polars").from_arrow(to_arrow(parts, coded=False))
     return frame
 
 
-def to_arrow(columns: Columns, *, coded: bool = True) -> pyarrow.Table:
+def to_arrow(parts: Sequence[Columns], *, coded: bool = True) -> pyarrow.Table:
     """If `coded`, a list of items holds indexes into a dictionary, and not a string for each."""
     pa = _require("pyarrow")
     types = {"O": pa.large_string(), "M": pa.timestamp("us", "UTC")}
@@ -68,18 +62,20 @@ def to_arrow(columns: Columns, *, coded: bool = True) -> pyarrow.Table:
                 list(map(convert, column.columns.values())), list(column.columns)
             )
         if isinstance(column, ItemsetLists):
-            return pa.LargeListArray.from_arrays(_offsets(column.sizes), convert(column.itemsets))
+            return pa.LargeListArray.from_arrays(np.append(0, column.sizes.cumsum()), convert(column.itemsets))
         if isinstance(column, ItemLists):
-            names, codes = convert(column.names), column.items.astype(np.int32, copy=False)
+            names, codes = convert(column.names), pa.array(column.items).cast(pa.int32(), safe=False)
             items = (
                 pa.DictionaryArray.from_arrays(codes, names, safe=False)
                 if coded
                 else names.take(codes)
             )
-            return pa.LargeListArray.from_arrays(_offsets(column.sizes), items)
+            return pa.LargeListArray.from_arrays(column.offsets, items)
         # With from_pandas, NaN is null, at the price of a slow look at each number.
         has_gaps = column.dtype.kind == "f" and np.isnan(column).any()
         return pa.array(column, types.get(column.dtype.kind), from_pandas=bool(has_gaps))
 
-    table: pyarrow.Table = pa.table({name: convert(c) for name, c in columns.items()})
-    return table
+    # Each part is a chunk, which spares joining them. Some parts may lack an attribute.
+    tables = [pa.table({name: convert(c) for name, c in part.items()}) for part in parts]
+    table: pyarrow.Table = pa.concat_tables(tables, promote_options="permissive")
+    return table.unify_dictionaries()

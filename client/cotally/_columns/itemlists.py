@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cotally._columns import front_coding
 from cotally._columns.packed import pack_integers, pack_texts, unpack_integers, unpack_texts
 from cotally.v1.columns_pb2 import PackedRows
 
@@ -48,12 +47,11 @@ class ItemLists:
         items = codes
         if message.HasField("items"):
             items = unpack_integers(message.items)
-            narrowest: Any = np.min_scalar_type(len(names)) if len(names) < 2**16 else np.int32
-            items = codes.astype(narrowest).take(items)
+            # Narrow items are not copied if the names came sorted.
+            if items.itemsize > 2 or (codes != np.arange(len(codes))).any():
+                items = codes.take(items)
         if len(shared := unpack_integers(message.shared)):
-            if by_name and front_coding.is_tree_walk(items, sizes, shared):
-                return cls(names, front_coding.sorted_rows(items, sizes, shared), sizes)
-            items = front_coding.rows(items, sizes, shared.astype(np.int64))
+            items = _restore_prefixes(items, sizes, shared.astype(np.int64))
         return cls(names, items, sizes)._sorted_by_name() if by_name else cls(names, items, sizes)
 
     def pack(self) -> PackedRows:
@@ -89,12 +87,18 @@ class ItemLists:
         return type(self)(self.names, self.items[places], sizes)
 
     @cached_property
-    def ends(self) -> NDArray[np.int64]:
-        return self.sizes.cumsum()
+    def offsets(self) -> NDArray[np.int64]:
+        offsets = np.zeros(len(self) + 1, np.int64)
+        self.sizes.cumsum(out=offsets[1:])
+        return offsets
 
     @property
     def starts(self) -> NDArray[np.int64]:
-        return self.ends - self.sizes
+        return self.offsets[:-1]
+
+    @property
+    def ends(self) -> NDArray[np.int64]:
+        return self.offsets[1:]
 
     @property
     def row_of_item(self) -> NDArray[np.int64]:
@@ -111,8 +115,9 @@ class ItemLists:
 
     def _sorted_by_name(self) -> Self:
         """For sorted `names`. Sorting the items is several times quicker than their places."""
-        is_rising = np.concatenate([[True], self.items[1:] > self.items[:-1], [True]])
-        is_rising[self.ends] = True  # where a row starts
+        is_rising = np.empty(len(self.items) + 1, np.bool_)
+        np.greater(self.items[1:], self.items[:-1], out=is_rising[1:-1])
+        is_rising[self.offsets] = True  # where a row starts
         if is_rising.all():
             return self
         bits = len(self.names).bit_length()
@@ -185,3 +190,23 @@ def _intern(
     codes = dict(zip(order(dict.fromkeys(names)), count()))
     items = np.fromiter(map(codes.__getitem__, names), np.int32, len(names))
     return np.fromiter(codes, object, len(codes)), items
+
+
+def _restore_prefixes(suffixes: Integers, sizes: Integers, shared: Integers) -> Integers:
+    """Undoes front coding, a depth at a time.
+
+    A row that shares its item at some depth follows a row that is at least as deep. So among the
+    rows that reach that depth, the item is the one that was last spelled out.
+    """
+    items = np.empty(sizes.sum(), suffixes.dtype)
+    places = sizes.cumsum() - sizes
+    suffix_starts = (sizes - shared).cumsum() - sizes  # where depth 0 would be, were it sent
+    for depth in range(sizes.max(initial=0)):
+        if sizes.min() <= depth:
+            rows = np.flatnonzero(sizes > depth)
+            columns = sizes, shared, places, suffix_starts
+            sizes, shared, places, suffix_starts = (column.take(rows) for column in columns)
+        spelled = np.flatnonzero(shared <= depth)
+        runs = np.diff(spelled, append=len(sizes))
+        items[depth:][places] = suffixes.take(suffix_starts.take(spelled) + depth).repeat(runs)
+    return items

@@ -26,6 +26,7 @@ from cotally_server.dataset.values import Answer, Groups, State
 from cotally_server.limits import BYTES_AROUND_A_NAME, REPLY_BYTES
 from cotally_server.reads.list_attributes import Summary
 from cotally_server.reads.watch import Update
+from cotally_server.rpc import spelling
 
 _BYTES_FOR_A_PLAIN_FIELD = 12
 # A plain message is slow to build, and a cancelled call is noticed between messages.
@@ -120,6 +121,8 @@ def plain(answer: Answer, out: Any) -> None:
 def messages(answer: Answer, kind: type[Any], field: str, is_packed: bool) -> Iterator[Any]:
     """One or more messages of this kind, with the rows under `field` or `packed`."""
     is_compact = is_packed and not answer.groups  # whose conditions are spelled several times
+    if is_compact and answer.table.n and isinstance(answer.table.get("items"), FrontCoded):
+        answer = _by_name(answer)
     if is_compact and answer.table.nbytes < 4 * REPLY_BYTES:
         message = kind(state=state(answer.state))
         packed(answer.table, answer.names, message.packed)
@@ -152,6 +155,20 @@ def watch_messages(update: Update, field: str, is_packed: bool) -> Iterator[Watc
     if update.groups:
         groups(update.groups, (), last.groups)
     yield last
+
+
+def _by_name(answer: Answer) -> Answer:
+    """A search's itemsets and counts, as a client can hand them to Arrow with the least work."""
+    rows: FrontCoded = answer.table["items"]
+    if len(answer.names) * 64 < len(rows.items):
+        used, items = np.arange(len(answer.names)), rows.items  # the unused aren't worth finding
+    else:
+        used, items = _renumber(rows.items)
+    names = answer.names[used]
+    order = np.array(sorted(range(len(names)), key=names.tolist().__getitem__), np.int32)
+    rows = rows._replace(items=order.argsort().astype(np.int32).take(items))
+    rows = spelling.in_order(rows, len(names), REPLY_BYTES * 3 // 4)
+    return answer._replace(table=Table(answer.table, items=rows), names=names[order])
 
 
 def _fitting(answer: Answer, nbytes: int) -> Iterator[Table]:
@@ -206,14 +223,14 @@ def _terminated(names: AnyArray) -> bytes:
 
 
 def _pack_rows(rows: Rows | FrontCoded, names: AnyArray, out: columns_pb2.PackedRows) -> None:
-    if isinstance(rows, FrontCoded) and len(names) * 64 < len(rows.items):
-        used, items = np.arange(len(names)), rows.items  # the unused few aren't worth finding
+    if isinstance(rows, FrontCoded):  # `_by_name` has chosen the names
+        used, items = np.arange(len(names)), rows.items
     else:
         used, items = _renumber(rows.items)
     out.names = _terminated(names[used])
     pack_integers(items, out.items)
     pack_integers(rows.sizes, out.sizes)
-    if isinstance(rows, FrontCoded):
+    if isinstance(rows, FrontCoded) and rows.shared.any():
         pack_integers(rows.shared, out.shared)
 
 
