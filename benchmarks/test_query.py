@@ -3,10 +3,12 @@
 import random
 from collections import Counter
 from functools import cache
+from statistics import median
 
 import pytest
 
 from benchmarks import generated
+from benchmarks.peers.duckdb_counts import DuckDBCounts
 from benchmarks.peers.itemset_tree import ItemsetTree
 from benchmarks.peers.roaring import RoaringIndex
 from benchmarks.timing import timed
@@ -43,7 +45,32 @@ def test_5000_queries(race, public, name, how, sizes):
     rows, dataset = public(name)
     asked, index = draw(rows, sizes, how), RoaringIndex(rows)
     peers = {"pyroaring": lambda: index.count_batch(asked)}
-    race(lambda: dataset.query(asked), peers, target=3, answer=counts_of, rounds=11)
+    race(lambda: dataset.query(asked), peers, target=4, answer=counts_of, rounds=11)
+
+
+@each_size
+@pytest.mark.parametrize("how", ["uniform", "baskets"])
+@pytest.mark.parametrize("name", DATA_SETS)
+def test_5000_queries_beside_duckdb(race, public, name, how, sizes):
+    """DuckDB only counts each whole itemset. Our time for just that stands beside the test's."""
+    rows, dataset = public(name)
+    asked = draw(rows, sizes, how)
+    peers = DuckDBCounts(rows).ways_to_count(asked)
+    counting = median(
+        timed(lambda: dataset.query(asked, counts_only=True)).seconds for _ in range(7)
+    )
+    race(lambda: dataset.query(asked), peers, answer=counts_of, counts_only_ms=1000 * counting)
+
+
+@each_size
+@pytest.mark.parametrize("how", ["uniform", "baskets"])
+@pytest.mark.parametrize("name", DATA_SETS)
+def test_the_cost_of_the_adjusted_test(race, public, name, how, sizes):
+    """The target is at most 1.5 times the time without it."""
+    rows, dataset = public(name)
+    asked = draw(rows, sizes, how)
+    peers = {"adjust=False": lambda: dataset.query(asked, adjust=False)}
+    race(lambda: dataset.query(asked), peers, target=0.667, rounds=11, paired=True)
 
 
 @each_size

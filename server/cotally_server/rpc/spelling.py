@@ -19,7 +19,7 @@ def in_order(rows: FrontCoded, names: int, most_bytes: int) -> FrontCoded:
     out = np.empty(nbytes, np.uint8)
     wide = FrontCoded._make(array.astype(np.int32, copy=False) for array in rows)
     _spell_in_order(wide, np.empty((_LONGEST + 1) * _LONGEST, np.int32), width == 2, out)
-    return FrontCoded(rows.sizes, np.zeros(rows.n, np.uint8), out.view(f"<u{width}"))  # type: ignore[arg-type]
+    return FrontCoded(rows.sizes, np.zeros(rows.n, np.uint8), out.view(f"<u{width}"))
 
 
 @kernel
