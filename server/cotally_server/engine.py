@@ -29,7 +29,6 @@ class Engine:
 
     def patrol(self) -> bool:
         """To be called several times a second. Says whether answers can be given."""
-        self.pool.check_pulses()
         self.staging.forget_idle()
         self.live_copies.forget_stale()
         self.cooccurrences.forget_useless()
