@@ -51,7 +51,7 @@ class Standing:
             meit.insert(rows)
             counts = count_by_walk(meit, self._tree, cancel)
         else:
-            index = CoverIndex(rows)
+            index = CoverIndex.of(rows)
             counts = count_on_index(index, index.everything(), self._tree, cancel)
         return self._tree.by_slot(counts)
 

@@ -65,7 +65,8 @@ class Store:
 
     def ledgers(self) -> list[WritableLedger]:
         """Those that it was opened with, which includes unlisted and damaged ones."""
-        return [WritableLedger(self.session(), key, self._name_of(key)) for key in self._keys]
+        names = {key: self._name_of(key) for key in self._keys}
+        return [WritableLedger(self.session(name), key, name) for key, name in names.items()]
 
     def new_ledger(self, session: Session, name: str) -> WritableLedger:
         return WritableLedger(session, next(self._new_keys), name)

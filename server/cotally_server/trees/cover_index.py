@@ -41,11 +41,9 @@ class Covers(NamedTuple):
 
 
 class CoverIndex:
-    def __init__(self, rows: Rows, spare: float = 0) -> None:
-        """Indexes `rows`, and leaves room for `spare` times as many again."""
-        counts = np.zeros(int(rows.items.max(initial=-1)) + 1, np.int32)
-        rows.add_counts(counts)
-        stride = bitmaps.words_for(int(rows.n * (1 + spare)) + 1)
+    def __init__(self, counts: Int32Array, n: int, pieces: Iterable[Rows], spare: float = 0):
+        """Indexes n rows with these item counts, and leaves room for `spare` times as many."""
+        stride = bitmaps.words_for(int(n * (1 + spare)) + 1)
         common = counts >= stride * 64 // _BITMAP_DENSITY
         room = np.where(common, 0, counts * (1 + spare)).astype(np.int32)
         starts = offsets(room)
@@ -60,7 +58,14 @@ class CoverIndex:
         )
         self._listed = int(starts[-1])
         self.tids = 0
-        self._append(rows)
+        for rows in pieces:
+            self._append(rows)
+
+    @staticmethod
+    def of(rows: Rows) -> "CoverIndex":
+        counts = np.zeros(int(rows.items.max(initial=-1)) + 1, np.int32)
+        rows.add_counts(counts)
+        return CoverIndex(counts, rows.n, [rows])
 
     @property
     def capacity(self) -> int:

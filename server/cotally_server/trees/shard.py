@@ -4,11 +4,13 @@ One thread writes to a `Shard`, and any number read its versions, with no lock. 
 the ends of the large arrays, and copies the small ones that it changes.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cotally._columns.pieces import pieces
 from cotally_server.arrays import bitmaps
 from cotally_server.arrays.bag import RowBag
 from cotally_server.arrays.bitmaps import get_bit, lowest_bit
@@ -37,6 +39,7 @@ from cotally_server.trees.walk import count_by_walk
 _INDEX_SPARE = 0.125
 _TOLERATED_DEAD_TIDS = size_threshold(256, 2)
 _TOLERATED_DEAD_OCCURRENCES = 2**20
+_ITEMS_IN_A_PIECE = size_threshold(2**20, 2**8)
 _AFTER_EVERY_TIME = 2**61
 
 
@@ -114,10 +117,11 @@ class ShardVersion:
 class Shard:
     def __init__(self) -> None:
         self.meit = Meit()
-        self.index = CoverIndex(Rows.of([]))
+        self.index = CoverIndex.of(Rows.of([]))
         self._tids = self._live = self._dead_occurrences = 0
         self._alive, self._is_alive_shared = bitmaps.zeros(0), False
         self._leaving: list[Int32Array] = []  # the nodes of dead tids that the MEIT still counts
+        self._item_counts = np.zeros(0, np.int32)  # among dead tids too
         self._digests = RowBag()  # by customer, in two halves
         # By tid.
         self._node = np.zeros(0, np.int32)
@@ -209,13 +213,19 @@ class Shard:
             shared, self._alive = self._alive, bitmaps.zeros(bitmaps.words_for(tids))
             self._alive[: len(shared)], self._is_alive_shared = shared, False
 
+    def _make_room(self, tids: int) -> None:
+        if tids > len(self._node):
+            self._node, self._size = with_room(self._node, tids), with_room(self._size, tids)
+            self._serial, self._time = with_room(self._serial, tids), with_room(self._time, tids)
+            self._has_id = with_room(self._has_id, tids)
+            self._next_equal = with_room(self._next_equal, tids)
+
     def _insert(self, entries: Entries) -> None:
         first, stop = self._tids, self._tids + entries.rows.n
-        if stop > len(self._node):
-            self._node, self._size = with_room(self._node, stop), with_room(self._size, stop)
-            self._serial, self._time = with_room(self._serial, stop), with_room(self._time, stop)
-            self._has_id = with_room(self._has_id, stop)
-            self._next_equal = with_room(self._next_equal, stop)
+        self._make_room(stop)
+        items = int(entries.rows.items.max(initial=-1)) + 1
+        self._item_counts = with_room(self._item_counts, items)
+        entries.rows.add_counts(self._item_counts)
         self._node[first:stop] = self.meit.insert(entries.rows)
         self._size[first:stop], self._serial[first:stop] = entries.rows.sizes, entries.serials
         self._time[first:stop], self._has_id[first:stop] = entries.times, entries.has_id
@@ -256,25 +266,38 @@ class Shard:
             or self._dead_occurrences > self.meit.occurrences // 2 + _TOLERATED_DEAD_OCCURRENCES
         )
 
-    def _index_afresh(self, rows: Rows | None = None) -> None:
+    def _index_afresh(self) -> None:
         """For a shard with no dead tid."""
-        self.meit.settle()
-        rows = rows or self.meit.paths.rows(self._node[: self._tids], self.meit.occurrences)
-        self.index = CoverIndex(rows, _INDEX_SPARE)
+        if self._tids > 2 * self.index.tids:  # else the copy isn't worth the memory
+            self.meit.settle()
+        paths, nodes = self.meit.paths, self._node[: self._tids]
+        rows = (paths.rows(nodes[some], items) for some, items in _pieces(self._size[: self._tids]))
+        counts = np.trim_zeros(self._item_counts, "b")
+        self.index = CoverIndex(counts, self._tids, rows, _INDEX_SPARE)
 
     def _rebuild(self) -> None:
         """Starts again from the live rows, which frees dead tids, nodes, labels and customers."""
-        tids, customers = bitmaps.members(self._alive), None
-        rows = self.meit.paths.rows(self._node[tids], int(self._size[tids].sum(dtype=np.int64)))
-        if self._customer is not None:
-            digests = np.append(self._digests.rows.items.view(np.int64), NO_CUSTOMER)
-            customers = digests[self._customer[tids]]
-        details = Details(customers, {key: each[tids] for key, each in self._attributes.items()})
-        entries = Entries(rows, self._serial[tids], self._time[tids], self._has_id[tids], details)
+        live, old = bitmaps.members(self._alive), self.version()
+        serials, has_id = self._serial, self._has_id
+        digests = np.append(self._digests.rows.items.view(np.int64), NO_CUSTOMER)
         Shard.__init__(self)
-        self._own_alive(len(tids))
-        self._insert(entries)
-        self._index_afresh(rows)
+        self._own_alive(len(live))
+        self._make_room(len(live))
+        for some, _ in _pieces(old.sizes[live]):
+            tids = live[some]
+            customers = None if old.customers is None else digests[old.customers[tids]]
+            details = Details(customers, {key: each[tids] for key, each in old.attributes.items()})
+            self._insert(
+                Entries(old.rows(tids), serials[tids], old.times[tids], has_id[tids], details)
+            )
+        self._index_afresh()
+
+
+def _pieces(sizes: Int32Array) -> Iterator[tuple[slice, int]]:
+    """Runs of rows, each with how many items it has, so that no copy of a whole shard is made."""
+    starts = offsets(sizes)
+    for some in pieces(starts, _ITEMS_IN_A_PIECE):
+        yield some, int(starts[some.stop] - starts[some.start])
 
 
 def _halves(digests: Int64Array) -> Rows:

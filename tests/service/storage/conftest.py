@@ -5,13 +5,15 @@ import pytest
 
 # A worker runs its parent's script too, up to the last line.
 _SCRIPT = """
-import os, runpy, signal, time
+import os, pkgutil, runpy, signal, time
 from pathlib import Path
 
 def flag(name):
     return Path({folder!r}, name)
 
-def before(owner, name):
+def before(path):
+    parent, _, name = path.rpartition(".")
+    owner = pkgutil.resolve_name(parent)
     def patch(fault):
         real = getattr(owner, name)
         setattr(owner, name, lambda *given, **named: (fault(*given), real(*given, **named))[1])
@@ -31,7 +33,7 @@ if __name__ == "__main__":
 
 @pytest.fixture
 def patched_server(new_server, tmp_path):
-    """Makes a server, each of whose processes first runs some code. Files in `tmp_path` are flags."""
+    """Makes a server whose processes each run some code first. Flags are files in `tmp_path`."""
 
     def make(code, *options, **settings):
         script = tmp_path / "patched.py"

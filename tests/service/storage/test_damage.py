@@ -24,7 +24,7 @@ FIRST = "WHERE rowid = (SELECT min(rowid) FROM {0} WHERE dataset = 1 {1})"
 LOSSES = {
     "a block": f"DELETE FROM blocks {FIRST.format('blocks', '')}",
     "a page of names": f"DELETE FROM names {FIRST.format('names', 'AND vocabulary = 0')}",
-    "a page of texts": f"DELETE FROM names {FIRST.format('names', 'AND vocabulary = 2')}",
+    "a page of texts": f"DELETE FROM names {FIRST.format('names', 'AND vocabulary >= 2')}",
     "an id": "DELETE FROM ids WHERE dataset = 1 AND serial = 5",
     "its head": "DELETE FROM datasets WHERE key = 1",
     "its window": "UPDATE datasets SET max_transactions = 1 WHERE key = 1",
@@ -58,20 +58,11 @@ def served(folder, pool):
     """By name, all that a start would serve of each dataset, or its refusal."""
 
     def contents(dataset):
-        pieces = dataset.ledger.scan()
-        columns = [
-            (*r.rows, *r[1:4], r.details[0], *r.details[1].values(), r.id_column()) for r in pieces
-        ]
-        names = {number: list(each.names) for number, each in dataset.vocabularies.items()}
-        return (
-            dataset.head,
-            [
-                column.tobytes() if column.dtype != object else list(column)
-                for piece in columns
-                for column in piece
-            ],
-            names,
-        )
+        (records,) = dataset.ledger.scan()
+        customers, attributes = records.details
+        columns = *records.rows, *records[1:4], records.id_column(), customers, *attributes.values()
+        names = {number: each.names.tolist() for number, each in dataset.vocabularies.items()}
+        return dataset.head, [column.tolist() for column in columns], names
 
     with closing(Store(folder, durable=False)) as store:
         catalog = Catalog(Resources(store, pool, Limits(), Budget(2**30)))
@@ -113,7 +104,7 @@ def test_a_damaged_dataset_refuses_every_call_but_a_drop(intact, new_server):
     shutil.copy(intact, server.data_dir)
     sql(server, LOSSES["a block"])
     shop = server.start().dataset()
-    for call in (shop.export, shop.describe, shop.mine, lambda: shop.insert([["a"]])):
+    for call in (shop.export, shop.describe, shop.items, lambda: shop.insert([["a"]])):
         with pytest.raises(cotally.CotallyError, match=r"'shop' is damaged.*backup, or drop"):
             call()
     assert len(stored(server.dataset("other"))) == N

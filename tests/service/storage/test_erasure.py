@@ -52,9 +52,7 @@ def test_a_staged_customer_reaches_no_disk(server, shop):
 
 def test_a_crash_during_a_large_write_leaves_nothing_of_it(patched_server, tmp_path):
     server = patched_server("""
-        from cotally_server.store.writable_ledger import WritableLedger
-
-        @before(WritableLedger, "save_head")
+        @before("cotally_server.store.writable_ledger.WritableLedger.save_head")
         def _(ledger, *_):
             if flag("closed").exists():
                 ledger._session.commit()

@@ -20,7 +20,10 @@ def server(new_server):
 
 @pytest.mark.parametrize("millions", [3, 6])
 def test_a_load_is_made_within_the_budget_or_refused(server, millions):
-    shop, rows = server.connect(timeout=600).dataset("shop"), generated.retail_like(millions * 10**6)
+    shop, rows = (
+        server.connect(timeout=600).dataset("shop"),
+        generated.retail_like(millions * 10**6),
+    )
     shop.insert([])
     with within_the_budget(server), suppress(cotally.NoSpaceError):
         shop.load(rows)

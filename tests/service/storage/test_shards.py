@@ -9,9 +9,7 @@ from tests.service.servers import until
 
 def test_one_worker_dies_and_another_runs_out_of_memory_in_one_write(patched_server, tmp_path):
     server = patched_server("""
-        from cotally_server.dataset.shards import Apply
-
-        @before(Apply, "run")
+        @before("cotally_server.dataset.shards.Apply.run")
         def _(request, *_):
             if flag(f"fail {request.worker}").exists():
                 flag(f"fail {request.worker}").unlink()
@@ -30,9 +28,7 @@ def test_one_worker_dies_and_another_runs_out_of_memory_in_one_write(patched_ser
 def test_a_shard_that_cannot_fit_is_given_up_until_it_is_smaller(patched_server, fault):
     server = patched_server(
         f"""
-        from cotally_server.trees.shard import Shard
-
-        @before(Shard, "write")
+        @before("cotally_server.trees.shard.Shard.write")
         def _(shard, added, *_):
             if added.rows.n > 500:
                 {fault}
@@ -71,9 +67,8 @@ def test_no_shard_passes_its_limit_whatever_the_others_hold(patched_server):
 def test_a_load_keeps_its_parts_when_its_commit_is_told_to_try_again(patched_server, tmp_path):
     server = patched_server("""
         from cotally_server.errors import OverloadedError
-        from cotally_server.writes.edit import Edit
 
-        @before(Edit, "add")
+        @before("cotally_server.writes.edit.Edit.add")
         def _(*_):
             if flag("busy").exists():
                 raise OverloadedError("Other calls have the rest.")

@@ -10,8 +10,8 @@ import pytest
 from tests.service.data import sql, stored
 
 KILLED_AT = {
-    "copying": "from cotally_server.store.writable_ledger import WritableLedger as o; n = 'save_head'",
-    "renaming": "o, n = Path, 'replace'",
+    "copying": "cotally_server.store.writable_ledger.WritableLedger.save_head",
+    "renaming": "pathlib.Path.replace",
 }
 
 
@@ -58,7 +58,7 @@ def test_what_an_old_store_lists_as_removed_stays_removed(new_server, shared):
 
 @pytest.mark.parametrize("moment", KILLED_AT)
 def test_an_upgrade_that_is_killed_loses_nothing(patched_server, new_server, shared, moment):
-    code = f"{KILLED_AT[moment]}\nbefore(o, n)(lambda *_: os.kill(os.getpid(), signal.SIGKILL))"
+    code = f"before({KILLED_AT[moment]!r})(lambda *_: os.kill(os.getpid(), signal.SIGKILL))"
     dying = with_old_store(patched_server(code, workers=1), shared)
     with pytest.raises(AssertionError, match="upgrading the store"):
         dying.start()

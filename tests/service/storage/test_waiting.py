@@ -11,11 +11,11 @@ from tests.service.data import baskets, stored
 from tests.service.servers import until
 
 GATES = {
-    "storing": "from cotally_server.store.writable_ledger import WritableLedger as o; n = 'save_head'",
-    "indexing": "from cotally_server.trees.shard import Shard as o; n = 'write'",
+    "storing": "cotally_server.store.writable_ledger.WritableLedger.save_head",
+    "indexing": "cotally_server.trees.shard.Shard.write",
 }
 ONE_AT_A_TIME = """
-@before(o, n)
+@before({!r})
 def _(*_):
     if not flag("reached").exists():
         wait_at_the_gate()
@@ -38,7 +38,7 @@ def held(folder, call):
 
 @pytest.mark.parametrize("gate", GATES)
 def test_a_long_write_holds_up_no_read_and_no_other_dataset(patched_server, tmp_path, gate):
-    server = patched_server(GATES[gate] + ONE_AT_A_TIME, workers=1).start()
+    server = patched_server(ONE_AT_A_TIME.format(GATES[gate]), workers=1).start()
     shop, other = server.dataset(), server.dataset("other")
     shop.insert([["a"]])
     with held(tmp_path, lambda: shop.insert([["a", n] for n in range(5000)])) as load:
@@ -50,8 +50,8 @@ def test_a_long_write_holds_up_no_read_and_no_other_dataset(patched_server, tmp_
 
 
 def test_a_long_read_holds_up_no_write_and_stays_at_its_revision(patched_server, tmp_path):
-    gate = "from cotally_server.dataset.shards import ShardKey as o; n = 'find'"
-    shop = patched_server(gate + ONE_AT_A_TIME, workers=1).start().dataset()
+    gate = "cotally_server.dataset.shards.ShardKey.find"
+    shop = patched_server(ONE_AT_A_TIME.format(gate), workers=1).start().dataset()
     shop.insert(rows := baskets(1000))
     before = [(row.items, row.count) for row in shop.mine(min_count=20)]
     with held(tmp_path, lambda: shop.mine(min_count=20)) as search:
@@ -63,8 +63,8 @@ def test_a_long_read_holds_up_no_write_and_stays_at_its_revision(patched_server,
 
 
 def test_a_read_outlasts_the_drop_of_its_dataset(patched_server, tmp_path):
-    gate = "from cotally_server.dataset.shards import ShardKey as o; n = 'find'"
-    server = patched_server(gate + ONE_AT_A_TIME, workers=1).start()
+    gate = "cotally_server.dataset.shards.ShardKey.find"
+    server = patched_server(ONE_AT_A_TIME.format(gate), workers=1).start()
     server.dataset().insert([["a"]] * 3)
     with held(tmp_path, lambda: server.dataset().query([["a"]])) as query:
         server.dataset().drop()
@@ -74,8 +74,9 @@ def test_a_read_outlasts_the_drop_of_its_dataset(patched_server, tmp_path):
 
 def test_idle_windows_cost_no_work(patched_server, tmp_path):
     server = patched_server("""
-        from cotally_server.store.writable_ledger import WritableLedger
-        before(WritableLedger, "join")(lambda *_: flag("looked").touch())
+        @before("cotally_server.store.writable_ledger.WritableLedger.join")
+        def _(*_):
+            flag("looked").touch()
     """).start()
     for number in range(50):
         server.dataset(f"idle {number}").set_window(max_age=timedelta(days=1))

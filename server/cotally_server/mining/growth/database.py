@@ -62,8 +62,8 @@ class Database:
     @cached_property
     def index(self) -> CoverIndex:
         if (self.weights == 1).all():
-            return CoverIndex(self.rows)
-        return CoverIndex(self.rows.take(np.repeat(np.arange(self.rows.n), self.weights)))
+            return CoverIndex.of(self.rows)
+        return CoverIndex.of(self.rows.take(np.repeat(np.arange(self.rows.n), self.weights)))
 
     @cached_property
     def labels(self) -> Labels:
