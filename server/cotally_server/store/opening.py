@@ -27,6 +27,7 @@ def open_file(folder: Folder, durable: bool) -> SharedConnection:
         _make(folder, durable)
     with ExitStack() as on_failure:
         sql = on_failure.enter_context(closing(connect(path)))
+        _check_tables(sql, folder.path)
         sql.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
         sql.execute("PRAGMA fullfsync = ON")
         sql.execute("PRAGMA journal_mode = WAL")
@@ -60,6 +61,14 @@ def _format_of(path: Path) -> int:
             f"format {FORMAT_VERSION}. Upgrade cotally, or give another --data-dir."
         )
     return version
+
+
+def _check_tables(sql: sqlite3.Connection, folder: Path) -> None:
+    query = "SELECT type, name, tbl_name, sql FROM sqlite_master"
+    with closing(sqlite3.connect(":memory:")) as fresh:
+        fresh.executescript(SCHEMA)
+        if not {*fresh.execute(query)} <= {*sql.execute(query)}:
+            raise store_damaged(folder, "its tables are not those of its format")
 
 
 def _make(folder: Folder, durable: bool, upgrading: int | None = None) -> None:

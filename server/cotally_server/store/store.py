@@ -38,8 +38,8 @@ class Store:
                 stack.callback(self._shared.sql.close)
                 self.customer_key = self._read_customer_key()
                 self._keys = self._read_keys()
-            except (OSError, sqlite3.Error, ServiceError) as error:
-                if isinstance(for_caller(error, ""), DamagedError):
+            except (OSError, sqlite3.Error, ServiceError, UnicodeError) as error:
+                if isinstance(for_caller(error, ""), DamagedError | UnicodeError):
                     raise store_damaged(folder, "SQLite can't read its file") from error
                 cause = str(error).rstrip(".")
                 raise StartError(f"The store in {folder} can't be opened: {cause}.") from error

@@ -165,7 +165,7 @@ class _LooseRows:
 
     @cached_property
     def index(self) -> CoverIndex:
-        return CoverIndex(self._rows)
+        return CoverIndex.of(self._rows)
 
 
 def _as_bitmap(flags: BoolArray | tuple[()], source: Transactions) -> UInt64Array:
