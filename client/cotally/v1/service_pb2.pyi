@@ -409,6 +409,7 @@ class QueryBatchRequest(_message.Message):
     COUNTS_ONLY_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
     ADJUSTMENT_FIELD_NUMBER: _builtins.int
+    ALLOW_STALE_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     negative: _builtins.bool
@@ -417,6 +418,10 @@ class QueryBatchRequest(_message.Message):
     """Also return every productive, non-redundant subset of the itemsets. False means none."""
     counts_only: _builtins.bool
     """Return only count and support, for itemsets of any size. False means the whole verdict."""
+    allow_stale: _builtins.bool
+    """Where servers share a store, answer from what this one has, without asking whether that is the
+    latest. False means that the answer reflects every write acknowledged before the call.
+    """
     @_builtins.property
     def itemsets(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Itemset]:
         """The plain form: non-empty itemsets. Empty means none."""
@@ -449,10 +454,11 @@ class QueryBatchRequest(_message.Message):
         counts_only: _builtins.bool = ...,
         scope: _types_pb2.Scope | None = ...,
         adjustment: _types_pb2.Adjustment | None = ...,
+        allow_stale: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["adjustment", b"adjustment", "packed", b"packed", "scope", b"scope", "test", b"test"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjustment", b"adjustment", "counts_only", b"counts_only", "dataset", b"dataset", "itemsets", b"itemsets", "negative", b"negative", "packed", b"packed", "scope", b"scope", "subsets", b"subsets", "test", b"test"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjustment", b"adjustment", "allow_stale", b"allow_stale", "counts_only", b"counts_only", "dataset", b"dataset", "itemsets", b"itemsets", "negative", b"negative", "packed", b"packed", "scope", b"scope", "subsets", b"subsets", "test", b"test"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -527,6 +533,7 @@ class MineMISRequest(_message.Message):
     LIMIT_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
     PACKED_FIELD_NUMBER: _builtins.int
+    ALLOW_STALE_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     kind: _types_pb2.Kind.ValueType
@@ -537,6 +544,10 @@ class MineMISRequest(_message.Message):
     """
     packed: _builtins.bool
     """Reply in the packed form. False means the plain form."""
+    allow_stale: _builtins.bool
+    """Where servers share a store, answer from what this one has, without asking whether that is the
+    latest. False means that the answer reflects every write acknowledged before the call.
+    """
     @_builtins.property
     def thresholds(self) -> _types_pb2.Thresholds:
         """May be unset only with `limit`, and then means a count of at least 1."""
@@ -559,10 +570,11 @@ class MineMISRequest(_message.Message):
         limit: _builtins.int | None = ...,
         scope: _types_pb2.Scope | None = ...,
         packed: _builtins.bool = ...,
+        allow_stale: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "constraints", b"constraints", "limit", b"limit", "scope", b"scope", "thresholds", b"thresholds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "constraints", b"constraints", "dataset", b"dataset", "kind", b"kind", "limit", b"limit", "packed", b"packed", "scope", b"scope", "thresholds", b"thresholds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "allow_stale", b"allow_stale", "constraints", b"constraints", "dataset", b"dataset", "kind", b"kind", "limit", b"limit", "packed", b"packed", "scope", b"scope", "thresholds", b"thresholds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
     _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
@@ -632,6 +644,7 @@ class MineRulesRequest(_message.Message):
     SCOPE_FIELD_NUMBER: _builtins.int
     PACKED_FIELD_NUMBER: _builtins.int
     ADJUSTMENT_FIELD_NUMBER: _builtins.int
+    ALLOW_STALE_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     limit: _builtins.int
@@ -642,6 +655,10 @@ class MineRulesRequest(_message.Message):
     """Unspecified means leverage."""
     packed: _builtins.bool
     """Reply in the packed form. False means the plain form."""
+    allow_stale: _builtins.bool
+    """Where servers share a store, answer from what this one has, without asking whether that is the
+    latest. False means that the answer reflects every write acknowledged before the call.
+    """
     @_builtins.property
     def thresholds(self) -> _types_pb2.Thresholds:
         """Required."""
@@ -681,10 +698,11 @@ class MineRulesRequest(_message.Message):
         scope: _types_pb2.Scope | None = ...,
         packed: _builtins.bool = ...,
         adjustment: _types_pb2.Adjustment | None = ...,
+        allow_stale: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "adjustment", b"adjustment", "constraints", b"constraints", "filter", b"filter", "limit", b"limit", "scope", b"scope", "test", b"test", "thresholds", b"thresholds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "adjustment", b"adjustment", "by", b"by", "constraints", b"constraints", "dataset", b"dataset", "filter", b"filter", "limit", b"limit", "packed", b"packed", "scope", b"scope", "test", b"test", "thresholds", b"thresholds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "adjustment", b"adjustment", "allow_stale", b"allow_stale", "by", b"by", "constraints", b"constraints", "dataset", b"dataset", "filter", b"filter", "limit", b"limit", "packed", b"packed", "scope", b"scope", "test", b"test", "thresholds", b"thresholds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
     _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
@@ -884,6 +902,7 @@ class DiscoverRequest(_message.Message):
     SCOPE_FIELD_NUMBER: _builtins.int
     PACKED_FIELD_NUMBER: _builtins.int
     ADJUSTMENT_FIELD_NUMBER: _builtins.int
+    ALLOW_STALE_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     k: _builtins.int
@@ -896,6 +915,10 @@ class DiscoverRequest(_message.Message):
     """Find pairs that avoid each other, lowest measure first. False finds items that attract."""
     packed: _builtins.bool
     """Reply in the packed form. False means the plain form."""
+    allow_stale: _builtins.bool
+    """Where servers share a store, answer from what this one has, without asking whether that is the
+    latest. False means that the answer reflects every write acknowledged before the call.
+    """
     @_builtins.property
     def constraints(self) -> _types_pb2.Constraints:
         """Unset means any itemset within the limit on the size of a tested one."""
@@ -920,10 +943,11 @@ class DiscoverRequest(_message.Message):
         scope: _types_pb2.Scope | None = ...,
         packed: _builtins.bool = ...,
         adjustment: _types_pb2.Adjustment | None = ...,
+        allow_stale: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "adjustment", b"adjustment", "alpha", b"alpha", "constraints", b"constraints", "k", b"k", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "adjustment", b"adjustment", "alpha", b"alpha", "by", b"by", "constraints", b"constraints", "dataset", b"dataset", "k", b"k", "negative", b"negative", "packed", b"packed", "scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "adjustment", b"adjustment", "allow_stale", b"allow_stale", "alpha", b"alpha", "by", b"by", "constraints", b"constraints", "dataset", b"dataset", "k", b"k", "negative", b"negative", "packed", b"packed", "scope", b"scope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__alpha: _TypeAlias = _typing.Literal["alpha"]  # noqa: Y015
     _WhichOneofArgType__alpha: _TypeAlias = _typing.Literal["_alpha", b"_alpha"]  # noqa: Y015
@@ -1002,6 +1026,7 @@ class CompareRequest(_message.Message):
     EXCLUDING_FIELD_NUMBER: _builtins.int
     ADJUSTMENT_FIELD_NUMBER: _builtins.int
     PACKED_FIELD_NUMBER: _builtins.int
+    ALLOW_STALE_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     k: _builtins.int
@@ -1016,6 +1041,10 @@ class CompareRequest(_message.Message):
     """Swap the groups. False keeps them."""
     packed: _builtins.bool
     """Reply in the packed form. False means the plain form."""
+    allow_stale: _builtins.bool
+    """Where servers share a store, answer from what this one has, without asking whether that is the
+    latest. False means that the answer reflects every write acknowledged before the call.
+    """
     @_builtins.property
     def scope(self) -> _types_pb2.Scope:
         """The first group. Required."""
@@ -1053,10 +1082,11 @@ class CompareRequest(_message.Message):
         excluding: _abc.Iterable[_builtins.str] | None = ...,
         adjustment: _types_pb2.Adjustment | None = ...,
         packed: _builtins.bool = ...,
+        allow_stale: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_max_size", b"_max_size", "adjustment", b"adjustment", "alpha", b"alpha", "k", b"k", "max_size", b"max_size", "scope", b"scope", "versus", b"versus"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_max_size", b"_max_size", "adjustment", b"adjustment", "alpha", b"alpha", "attributes", b"attributes", "by", b"by", "dataset", b"dataset", "excluding", b"excluding", "k", b"k", "max_size", b"max_size", "negative", b"negative", "packed", b"packed", "scope", b"scope", "versus", b"versus"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_max_size", b"_max_size", "adjustment", b"adjustment", "allow_stale", b"allow_stale", "alpha", b"alpha", "attributes", b"attributes", "by", b"by", "dataset", b"dataset", "excluding", b"excluding", "k", b"k", "max_size", b"max_size", "negative", b"negative", "packed", b"packed", "scope", b"scope", "versus", b"versus"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__alpha: _TypeAlias = _typing.Literal["alpha"]  # noqa: Y015
     _WhichOneofArgType__alpha: _TypeAlias = _typing.Literal["_alpha", b"_alpha"]  # noqa: Y015
@@ -1145,6 +1175,7 @@ class SuggestRequest(_message.Message):
     AMONG_FIELD_NUMBER: _builtins.int
     REAL_ONLY_FIELD_NUMBER: _builtins.int
     ADJUSTMENT_FIELD_NUMBER: _builtins.int
+    ALLOW_STALE_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     k: _builtins.int
@@ -1161,6 +1192,10 @@ class SuggestRequest(_message.Message):
     """The most items in the evidence. Zero means 1, or 2 with `real_only`."""
     real_only: _builtins.bool
     """Only items with real evidence, so that a list may be short. False fills every list."""
+    allow_stale: _builtins.bool
+    """Where servers share a store, answer from what this one has, without asking whether that is the
+    latest. False means that the answer reflects every write acknowledged before the call.
+    """
     @_builtins.property
     def baskets(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Itemset]:
         """The plain form. Empty means none."""
@@ -1200,10 +1235,11 @@ class SuggestRequest(_message.Message):
         among: _types_pb2.Itemset | None = ...,
         real_only: _builtins.bool = ...,
         adjustment: _types_pb2.Adjustment | None = ...,
+        allow_stale: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_min_confidence", b"_min_confidence", "adjustment", b"adjustment", "alpha", b"alpha", "among", b"among", "k", b"k", "min_confidence", b"min_confidence", "packed", b"packed", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_min_confidence", b"_min_confidence", "adjustment", b"adjustment", "alpha", b"alpha", "among", b"among", "baskets", b"baskets", "dataset", b"dataset", "excluding", b"excluding", "k", b"k", "max_because", b"max_because", "min_confidence", b"min_confidence", "packed", b"packed", "real_only", b"real_only", "scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alpha", b"_alpha", "_k", b"_k", "_min_confidence", b"_min_confidence", "adjustment", b"adjustment", "allow_stale", b"allow_stale", "alpha", b"alpha", "among", b"among", "baskets", b"baskets", "dataset", b"dataset", "excluding", b"excluding", "k", b"k", "max_because", b"max_because", "min_confidence", b"min_confidence", "packed", b"packed", "real_only", b"real_only", "scope", b"scope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__alpha: _TypeAlias = _typing.Literal["alpha"]  # noqa: Y015
     _WhichOneofArgType__alpha: _TypeAlias = _typing.Literal["_alpha", b"_alpha"]  # noqa: Y015
@@ -1358,12 +1394,17 @@ class ListItemsRequest(_message.Message):
     SIMILAR_TO_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
+    ALLOW_STALE_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     similar_to: _builtins.str
     """List the items spelled most like this, closest first. Empty lists the most common first."""
     limit: _builtins.int
     """At most this many, up to 1,000. Zero means 20."""
+    allow_stale: _builtins.bool
+    """Where servers share a store, answer from what this one has, without asking whether that is the
+    latest. False means that the answer reflects every write acknowledged before the call.
+    """
     @_builtins.property
     def scope(self) -> _types_pb2.Scope:
         """Unset means every transaction."""
@@ -1375,10 +1416,11 @@ class ListItemsRequest(_message.Message):
         similar_to: _builtins.str = ...,
         limit: _builtins.int = ...,
         scope: _types_pb2.Scope | None = ...,
+        allow_stale: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "limit", b"limit", "scope", b"scope", "similar_to", b"similar_to"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_stale", b"allow_stale", "dataset", b"dataset", "limit", b"limit", "scope", b"scope", "similar_to", b"similar_to"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1423,10 +1465,15 @@ class ListAttributesRequest(_message.Message):
     DATASET_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
+    ALLOW_STALE_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     limit: _builtins.int
     """At most this many values of each, up to 1,000. Zero means 10."""
+    allow_stale: _builtins.bool
+    """Where servers share a store, answer from what this one has, without asking whether that is the
+    latest. False means that the answer reflects every write acknowledged before the call.
+    """
     @_builtins.property
     def scope(self) -> _types_pb2.Scope:
         """Unset means every transaction."""
@@ -1437,10 +1484,11 @@ class ListAttributesRequest(_message.Message):
         dataset: _builtins.str = ...,
         limit: _builtins.int = ...,
         scope: _types_pb2.Scope | None = ...,
+        allow_stale: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset", "limit", b"limit", "scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_stale", b"allow_stale", "dataset", b"dataset", "limit", b"limit", "scope", b"scope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1486,10 +1534,15 @@ class TimelineRequest(_message.Message):
     ITEMSETS_FIELD_NUMBER: _builtins.int
     BUCKETS_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
+    ALLOW_STALE_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
     buckets: _builtins.int
     """How many periods, up to 1,000. Zero means 40."""
+    allow_stale: _builtins.bool
+    """Where servers share a store, answer from what this one has, without asking whether that is the
+    latest. False means that the answer reflects every write acknowledged before the call.
+    """
     @_builtins.property
     def itemsets(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Itemset]:
         """At most 100 non-empty itemsets. Empty means only the transactions."""
@@ -1505,10 +1558,11 @@ class TimelineRequest(_message.Message):
         itemsets: _abc.Iterable[_types_pb2.Itemset] | None = ...,
         buckets: _builtins.int = ...,
         scope: _types_pb2.Scope | None = ...,
+        allow_stale: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["buckets", b"buckets", "dataset", b"dataset", "itemsets", b"itemsets", "scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_stale", b"allow_stale", "buckets", b"buckets", "dataset", b"dataset", "itemsets", b"itemsets", "scope", b"scope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1657,16 +1711,22 @@ class DescribeDatasetRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     DATASET_FIELD_NUMBER: _builtins.int
+    ALLOW_STALE_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     """The dataset's name. Required."""
+    allow_stale: _builtins.bool
+    """Where servers share a store, answer from what this one has, without asking whether that is the
+    latest. False means that the answer reflects every write acknowledged before the call.
+    """
     def __init__(
         self,
         *,
         dataset: _builtins.str = ...,
+        allow_stale: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dataset", b"dataset"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_stale", b"allow_stale", "dataset", b"dataset"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
