@@ -179,7 +179,7 @@ _PAST_THE_DEFAULTS = {
         "QueryBatch",
         lambda: {"itemsets": [{"items": [f"{n:01000}" for n in range(16)]}], "subsets": True},
     ),
-    "a huge basket": ("Suggest", lambda: {"baskets": [{"items": names(2000)}]}),
+    "a huge basket": ("Suggest", lambda: {"baskets": [{"items": names(2000)}], "max_because": 2}),
     "many results": ("MineMIS", lambda: {"thresholds": {"min_count": 1}, "packed": True}),
 }
 

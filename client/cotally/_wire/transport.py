@@ -228,6 +228,22 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     raise AssertionError("a coroutine suspended on the blocking transport")
 
 
+class _Turnstile:
+    """An event whose waiters wake one by one, and so don't all fight for the interpreter."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._lock.acquire()
+        self.set = self._lock.release
+
+    def wait(self, seconds: float | None) -> None:
+        if seconds is None:
+            with self._lock:
+                pass
+        elif self._lock.acquire(timeout=seconds):
+            self._lock.release()
+
+
 class BlockingTransport(Transport):
     def __init__(self, endpoint: Endpoint, server: ServerProcess | None) -> None:
         super().__init__(endpoint, server, grpc)
@@ -241,10 +257,10 @@ class BlockingTransport(Transport):
     async def _sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    def event(self) -> threading.Event:
-        return threading.Event()
+    def event(self) -> _Turnstile:
+        return _Turnstile()
 
-    async def wait(self, event: threading.Event, seconds: float | None = None) -> None:
+    async def wait(self, event: _Turnstile, seconds: float | None = None) -> None:
         event.wait(seconds)
 
     async def offload(self, work: Callable[[], T]) -> T:
@@ -280,7 +296,8 @@ class AsyncioTransport(Transport):
 
     async def wait(self, event: asyncio.Event, seconds: float | None = None) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(event.wait(), seconds)
+            async with asyncio.timeout(seconds):
+                await event.wait()
 
     async def offload(self, work: Callable[[], T]) -> T:
         return await asyncio.to_thread(work)

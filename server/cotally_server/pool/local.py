@@ -45,7 +45,7 @@ class LocalProcess:
             self._process = context.Process(target=_work, args=(theirs, code), daemon=True)
             self._process.start()
         self._lock = threading.Lock()
-        self._pulses, self._cpu_seconds = 0, 0.0
+        self._last_pulse, self._cpu_seconds = time.monotonic(), 0.0
 
     def connect(self, background: bool) -> socket.socket:
         ours, theirs = socket.socketpair()
@@ -67,10 +67,11 @@ class LocalProcess:
 
     def signs_of_life(self) -> object:
         with contextlib.suppress(OSError):
-            self._pulses += len(self._control.recv(4096, socket.MSG_DONTWAIT))
-        assert self._process.pid
-        self._cpu_seconds = pulse.cpu_seconds(self._process.pid) or self._cpu_seconds
-        return self._pulses, self._cpu_seconds
+            if self._control.recv(4096, socket.MSG_DONTWAIT):
+                self._last_pulse = time.monotonic()
+        if self._process.pid and pulse.is_overdue(self._last_pulse):
+            self._cpu_seconds = pulse.cpu_seconds(self._process.pid) or self._cpu_seconds
+        return self._last_pulse, self._cpu_seconds
 
     def kill(self) -> None:
         self._process.kill()

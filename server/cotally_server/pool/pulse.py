@@ -11,7 +11,7 @@ import psutil
 
 SECONDS_BETWEEN_PULSES = 1.0
 
-_SECONDS_OF_SILENCE = 8
+_SECONDS_OF_SILENCE = 7
 _LONGEST_STEP = 0.5
 
 
@@ -28,6 +28,10 @@ class Silence:
         self._seconds = self._seconds + step if signs_of_life == self._signs else 0
         self._signs = signs_of_life
         return self._seconds > _SECONDS_OF_SILENCE
+
+
+def is_overdue(since: float) -> bool:
+    return time.monotonic() > since + 1.5 * SECONDS_BETWEEN_PULSES
 
 
 def cpu_seconds(pid: int) -> float | None:

@@ -96,7 +96,7 @@ class _Pulse:
 
     @property
     def is_overdue(self) -> bool:
-        return time.monotonic() > self._asked + 2 * pulse.SECONDS_BETWEEN_PULSES
+        return pulse.is_overdue(self._asked)
 
     def signs_of_life(self) -> int:
         waited = time.monotonic() - self._asked
