@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -25,7 +25,7 @@ from cotally._columns.nested import is_present
 from cotally.errors import InvalidArgumentError
 from cotally.records import Difference, Groups, Verdict
 from cotally.report import views
-from cotally.report.findings import Findings
+from cotally.report.findings import Findings, under_owners
 from cotally.report.question import Question
 from cotally.report.wording import printable
 from cotally.scopes import Range, Scope
@@ -190,9 +190,11 @@ class Result(Sequence[Row]):
         view = views.view_of(self.row_type, question) or views.COUNTS
         if view is views.SUGGESTIONS and self.column("basket").any():
             view = views.SUGGESTIONS_BY_BASKET
-        best: list[Any] = list(self[:size])
+        best: list[Any] = list(self if self.groups else self[:size])
         total = len(self) if total is None else total
-        rows = list(map(asdict, best))
+        rows: Sequence[Mapping[str, Any]] = list(map(asdict, best))
+        if self.groups:  # an owner may rank far below what is owed to it
+            rows = under_owners(rows, size)
         return Findings(
             view, rows, order, total, self.transactions, question, self.groups, self.truncated
         )
@@ -213,7 +215,7 @@ class Result(Sequence[Row]):
         return caption, [column.heading for column in columns], cells
 
     def _caption(self, findings: Findings) -> str:
-        shown = f"first {_ROWS_SHOWN} of " if len(self) > _ROWS_SHOWN else ""
+        shown = f"first {len(findings.best)} of " if len(self) > len(findings.best) else ""
         notes = [
             f"{self.row_type.__name__} rows: {shown}{len(self):,}",
             findings.between() or f"transactions: {self.transactions:,}",

@@ -3,6 +3,7 @@
 import re
 from datetime import timedelta
 from math import log10
+from string import ascii_uppercase
 
 import pytest
 from scipy.stats import hypergeom
@@ -99,6 +100,12 @@ def test_a_comparison_reads_as_an_answer_with_owed_rows_under_their_owner(script
     assert lines(scripted.compare(since=timedelta(minutes=15)))[0][0] == (
         "d: 41.0% of those in the last 15m, against 10.2% of the rest"
     )
+
+
+def test_an_owner_is_shown_however_many_rows_outrank_it(script, scripted):
+    comparison(script, {**dict.fromkeys(ascii_uppercase, ("a",)), "a": ()})
+    shown = [cells[0][:13] for cells in lines(scripted.compare(within=["x"]))]
+    assert shown == ["a: 30.9% are ", "↳ A", "↳ B", "↳ C", "↳ and 23 more"]
 
 
 def test_a_differences_conditions_become_one_scope(script, scripted):

@@ -62,9 +62,14 @@ def to_arrow(parts: Sequence[Columns], *, coded: bool = True) -> pyarrow.Table:
                 list(map(convert, column.columns.values())), list(column.columns)
             )
         if isinstance(column, ItemsetLists):
-            return pa.LargeListArray.from_arrays(np.append(0, column.sizes.cumsum()), convert(column.itemsets))
+            return pa.LargeListArray.from_arrays(
+                np.append(0, column.sizes.cumsum()), convert(column.itemsets)
+            )
         if isinstance(column, ItemLists):
-            names, codes = convert(column.names), pa.array(column.items).cast(pa.int32(), safe=False)
+            names, codes = (
+                convert(column.names),
+                pa.array(column.items).cast(pa.int32(), safe=False),
+            )
             items = (
                 pa.DictionaryArray.from_arrays(codes, names, safe=False)
                 if coded

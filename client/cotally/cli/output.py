@@ -84,7 +84,7 @@ class Output:
         if findings.best and not is_empty_scope:
             terminal.show(terminal.findings_table(findings))
         terminal.note(findings.summary())
-        if 0 < top < total and not is_empty_scope:
+        if 0 < len(findings.best) < total and not is_empty_scope:
             page_hint = "" if self.html else " For a report, add --html report.html."
             terminal.note(f"See more with --top N, or all with --format csv.{page_hint}")
         if not (total or is_empty_scope):
@@ -114,6 +114,8 @@ class Output:
                     formats.write(part.to_arrow(), self.format, header=not best)
                 total += len(part)
                 status(f"{total:,} found")
+                if keep and part.groups:  # an owed row folds under its owner, and takes no place
+                    keep = max(keep, total)
                 leaders = answer.ranking.best(part, keep) if keep else part[:0]
                 best = [answer.ranking.best(Result.concatenate([*best, leaders]), keep)]
         return best[0], total

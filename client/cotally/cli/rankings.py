@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cotally._columns.itemlists import ItemLists
-from cotally._columns.nested import ItemsetLists
 from cotally.results import Result
 
 
@@ -55,14 +54,10 @@ def of_query(request: Mapping[str, Any]) -> Ranking:
     )
 
 
+def of_compare(request: Mapping[str, Any]) -> Ranking:
+    return as_given(f"highest {request.get('by', 'leverage')} first")
+
+
 def of_discover(request: Mapping[str, Any]) -> Ranking:
     end = "lowest" if request.get("negative") else "highest"
     return as_given(f"{end} {request.get('by', 'leverage')} first")
-
-
-def of_compare(request: Mapping[str, Any]) -> Ranking:
-    """Owed rows come last, so that a short table has their owners."""
-    return Ranking(
-        f"highest {request.get('by', 'leverage')} first",
-        lambda rows: [cast(ItemsetLists, rows.columns["owed_to"]).sizes > 0],
-    )

@@ -26,11 +26,7 @@ class Findings:
     truncated: bool = False  # the result itself has only the best rows
 
     def rows(self) -> list[Row]:
-        """The best rows with adjusted measures, and with the fields that are derived for display.
-
-        A difference that is owed follows its owner, and has that one's conditions as `owner`.
-        """
-        rows = _under_owners(self.best) if self.groups else self.best
+        """The best rows with adjusted measures, and the fields that are derived for display."""
         return [
             {
                 **row,
@@ -38,7 +34,7 @@ class Findings:
                 "verdict": self.view.verdict(row, self.question),
                 **({"answer": wording.answer(row, self.question)} if self.groups else {}),
             }
-            for row in map(wording.adjusted, rows)
+            for row in map(wording.adjusted, self.best)
         ]
 
     def folded_rows(self) -> list[Row]:
@@ -95,8 +91,11 @@ class Findings:
         )
 
 
-def _under_owners(rows: Sequence[Row]) -> list[Row]:
-    """An owner may itself be owed, and then the row goes under that one's owner."""
+def under_owners(rows: Sequence[Row], size: int) -> list[Row]:
+    """The first differences that aren't owed, each followed by those that are owed to it.
+
+    Those have its conditions as `owner`. One that is owed to an owed row goes under the same owner.
+    """
     by_conditions = {row["conditions"]: row for row in rows}
 
     def root(row: Row) -> Row:
@@ -112,4 +111,4 @@ def _under_owners(rows: Sequence[Row]) -> list[Row]:
             leaders.append(row)
         else:
             owed[owner["conditions"]].append({**row, "owner": owner["conditions"]})
-    return [row for leader in leaders for row in (leader, *owed[leader["conditions"]])]
+    return [row for leader in leaders[:size] for row in (leader, *owed[leader["conditions"]])]
