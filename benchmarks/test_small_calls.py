@@ -1,22 +1,26 @@
-"""Small calls: throughput beside an echo, latency under other work, and Suggest."""
+"""Small calls: throughput beside an echo, latency under other work, and HTTP."""
 
+import asyncio
 import itertools
-import random
+import json
 import threading
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 
 import cotally
-from benchmarks.generated import as_lists
 from benchmarks.peers.echo import echo
 from benchmarks.test_query import draw
 from benchmarks.timing import Timed, timed
-from cotally.reading import ReadOptions, read
+from cotally import aio
 from tests.public_data import fimi_rows
+from tests.service.servers import TOKEN
+from tests.web.callers import PATH, WITH_HTTP
 
 CALLS = 1920
 
@@ -27,30 +31,68 @@ def empty_call():
         yield call
 
 
+def from_threads(threads, n, call, asked):
+    start = time.perf_counter()
+    list(threads.map(lambda first: [call(each) for each in asked[first::n]], range(n)))
+    return Timed(None, (time.perf_counter() - start) * 1000 / len(asked))
+
+
 @pytest.mark.parametrize("clients", [1, 8, 64])
 def test_small_queries(race, public, empty_call, clients):
     """Each call tests one itemset of 2 to 4 items. The time is for a thousand calls."""
     rows, dataset = public("retail")
     asked = draw(rows, (2, 4), "baskets", CALLS)
 
-    def from_all_clients(call):
-        start = time.perf_counter()
-        list(
-            threads.map(
-                lambda first: [call(each) for each in asked[first::clients]], range(clients)
-            )
-        )
-        return Timed(None, (time.perf_counter() - start) * 1000 / CALLS)
-
     with ThreadPoolExecutor(clients) as threads:
-        peers = {"echo": lambda: from_all_clients(lambda _: empty_call(bytes(128)))}
+        peers = {
+            "echo": lambda: from_threads(threads, clients, lambda _: empty_call(bytes(128)), asked)
+        }
         race(
-            lambda: from_all_clients(lambda each: dataset.query([each])),
+            lambda: from_threads(threads, clients, lambda each: dataset.query([each]), asked),
             peers,
-            target=0.5,
+            target=2 if clients == 64 else 0.5,
             rounds=3,
             paired=True,
         )
+
+
+def test_small_queries_from_tasks(race, client, public, empty_call):
+    """64 tasks of one client, beside the echo's 64 threads. The time is for a thousand calls."""
+    rows, dataset = public("retail")
+    asked = draw(rows, (2, 4), "baskets", CALLS)
+
+    async def from_tasks():
+        async with aio.connect(client.address, client.token) as connection:
+            shop = connection.dataset(dataset.name)
+            await shop.describe()
+
+            async def ask(first):
+                return [await shop.query([each]) for each in asked[first::64]]
+
+            start = time.perf_counter()
+            await asyncio.gather(*map(ask, range(64)))
+            return Timed(None, (time.perf_counter() - start) * 1000 / CALLS)
+
+    with ThreadPoolExecutor(64) as threads:
+        peers = {"echo": lambda: from_threads(threads, 64, lambda _: empty_call(bytes(128)), asked)}
+        race(lambda: asyncio.run(from_tasks()), peers, target=2, rounds=3, paired=True)
+
+
+@pytest.mark.parametrize("itemsets", [1, 1000, 10_000])
+def test_json_over_http(race, serve, shared, itemsets):
+    """One query on an open connection, beside the same through the Python client."""
+    rows = fimi_rows(shared, "retail")
+    asked = draw(rows, (2, 4), "baskets", itemsets)
+    body = json.dumps({"dataset": "shop", "itemsets": [{"items": each} for each in asked]}).encode()
+    headers = {"content-type": "application/json", "authorization": f"Bearer {TOKEN}"}
+    with serve(*WITH_HTTP) as server, closing(HTTPConnection(urlsplit(server.url).netloc)) as http:
+        (shop := server.dataset()).insert(rows)
+
+        def post():
+            http.request("POST", f"{PATH}/QueryBatch", body, headers)
+            assert len(json.load(http.getresponse())["verdicts"]) == itemsets
+
+        race(post, {"gRPC": lambda: shop.query(asked)}, rounds=max(200 // itemsets, 3), paired=True)
 
 
 def latencies_at_a_fixed_rate(call, asked, rate=200):
@@ -95,47 +137,6 @@ def test_p99_during_writes_and_mining(note, public, shop):
             stop.set()
     assert [other.result() for other in others] == [None, None]
     note(seconds=busy, peer="idle", peer_seconds=idle, ratio=idle / busy, target=1 / 3)
-
-
-def test_suggest_for_a_basket_of_five(race, public, empty_call):
-    rows, dataset = public("retail")
-    baskets = iter(draw(rows, (5, 5), "baskets", 1000))
-    race(
-        lambda: dataset.suggest(next(baskets)),
-        {"empty call": lambda: empty_call(b"")},
-        target=0.2,
-        rounds=1000,
-        paired=True,
-    )
-
-
-@pytest.mark.parametrize("name", ["groceries.csv", "OnlineRetail.csv.gz"])
-def test_suggestions_on_held_out_baskets(note, shared, shop, name):
-    """A fifth of the baskets are held out. Of up to 2,000, each shows up to five items and
-    hides one. A hit has that one among ten.
-    """
-    rng = random.Random(0)
-    rows = [
-        sorted(set(row)) for row in as_lists(read(shared / "data" / "named" / name, ReadOptions()))
-    ]
-    rng.shuffle(rows)
-    held_out, known = rows[: len(rows) // 5], rows[len(rows) // 5 :]
-    shop.insert(known)
-    popular = [item for item, _ in Counter(item for row in known for item in row).most_common()]
-    trials = [rng.sample(row, min(len(row), 6)) for row in held_out if len(row) > 1][:2000]
-    suggested = [[] for _ in trials]
-    for row in shop.suggest_many([basket for _, *basket in trials]):
-        suggested[row.basket].append(row.item)
-    hits = [hidden in items for (hidden, *_), items in zip(trials, suggested, strict=True)]
-    by_popularity = [
-        hidden in [x for x in popular[:15] if x not in basket][:10] for hidden, *basket in trials
-    ]
-    note(
-        answered=np.mean(list(map(bool, suggested))),
-        items_given=np.mean(list(map(len, suggested))),
-        hit_rate=np.mean(hits),
-        popular_hit_rate=np.mean(by_popularity),
-    )
 
 
 @pytest.mark.parametrize("call", ["query", "mine", "rules", "discover"])

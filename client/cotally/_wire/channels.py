@@ -13,6 +13,7 @@ _OPTIONS = [
     # gRPC's own pause between attempts to connect grows to two minutes.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),  # replicas' addresses change in an upgrade
     ("grpc.use_local_subchannel_pool", 1),
     # A stream is read by the thread that wants it, which saves a hop for each message.
     ("SingleThreadedUnaryStream", 1),

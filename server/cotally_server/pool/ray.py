@@ -121,7 +121,7 @@ class RayProcess:
         self._lock = threading.Lock()
         self._connections: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         self._life = actor.live.remote(code).future()
-        self._life.add_done_callback(lambda _: self._hang_up())
+        self._life.add_done_callback(self._on_end)
 
     def connect(self, background: bool) -> socket.socket:
         def deliver(invitation: ray_lanes.Invitation) -> None:
@@ -134,8 +134,8 @@ class RayProcess:
         except (ray.exceptions.RayError, OSError) as error:
             if is_out_of_files(error):
                 raise
-            # Its text is fit for the log, since a worker knows no names.
-            log.warning("a Ray actor failed", extra={"cause": str(error)})
+            if self.is_alive():
+                _log_failure(error)
             raise ConnectionError from error
         with self._lock:
             self._connections.add(connection)
@@ -163,6 +163,11 @@ class RayProcess:
         self.kill()
         with contextlib.suppress(ray.exceptions.RayError):
             ray.kill(self._actor)
+
+    def _on_end(self, life: "Future[None]") -> None:
+        if not self._killed.done():
+            _log_failure(life.exception())
+        self._hang_up()
 
     def _hang_up(self) -> None:
         """A node that loses power closes no connection, so calls would wait for it for ever."""
@@ -200,6 +205,11 @@ class _Host:
             self._worker.set_result(Worker(code))
         finish_starting()
         threading.Event().wait()
+
+
+def _log_failure(error: BaseException | None) -> None:
+    """Its text is fit for the log, since a worker knows no names."""
+    log.warning("a Ray actor failed", extra={"cause": str(error)})
 
 
 def _check_reachable(address: str) -> None:
