@@ -70,10 +70,11 @@ class Dataset:
     dataset held only those transactions.
     """
 
-    def __init__(self, transport: Transport, merger: Merger, name: str) -> None:
+    def __init__(self, transport: Transport, merger: Merger, name: str, allow_stale: bool) -> None:
         self.name = values.text(name, "A dataset's name")
         self._transport = transport
         self._stub, self._merger = transport.stub, merger
+        self._allow_stale = allow_stale
 
     def __repr__(self) -> str:
         return f"<Dataset {self.name!r} at {self._transport.endpoint.address}>"
@@ -203,7 +204,7 @@ class Dataset:
 
     async def describe(self) -> Description:
         """Its size, revision and settings."""
-        request = pb.DescribeDatasetRequest(dataset=self.name)
+        request = self._read(pb.DescribeDatasetRequest)
         reply = await self._transport.call(self._stub.DescribeDataset, request)
         return replies.description(reply.dataset)
 
@@ -212,7 +213,7 @@ class Dataset:
     ) -> Result[ItemCount]:
         """The most common items, or those spelled most like `similar_to`."""
         like = None if similar_to is None else values.text(similar_to)
-        request = pb.ListItemsRequest(dataset=self.name)
+        request = self._read(pb.ListItemsRequest)
         fill(request, similar_to=like, limit=limit, **checked(scope, Scoped))
         return replies.item_counts(
             await self._transport.call(self._stub.ListItems, request), request
@@ -220,7 +221,7 @@ class Dataset:
 
     async def attributes(self, limit: int = 10, **scope: Unpack[Scoped]) -> list[Attribute]:
         """Each attribute, in order of name, with its `limit` commonest values or its range."""
-        request = pb.ListAttributesRequest(dataset=self.name)
+        request = self._read(pb.ListAttributesRequest)
         fill(request, limit=limit, **checked(scope, Scoped))
         reply = await self._transport.call(self._stub.ListAttributes, request)
         return list(map(replies.attribute, reply.attributes))
@@ -229,9 +230,7 @@ class Dataset:
         self, itemsets: Rows = (), buckets: int = 40, **scope: Unpack[Scoped]
     ) -> Timeline:
         """How many transactions, and how many with each itemset, each of some periods has."""
-        request = fill(
-            pb.TimelineRequest(dataset=self.name), buckets=buckets, **checked(scope, Scoped)
-        )
+        request = fill(self._read(pb.TimelineRequest), buckets=buckets, **checked(scope, Scoped))
         asked = values.flatten(itemsets, "itemsets")
         for items in ItemLists.from_names(asked.names, asked.sizes).tolist():
             request.itemsets.add(items=items)
@@ -260,8 +259,8 @@ class Dataset:
         Rows are in the order asked. `negative` tests whether they avoid each other, `subsets`
         fills the result's `subsets`, and `counts_only` skips the test, for itemsets of any size.
         """
-        request = pb.QueryBatchRequest(dataset=self.name, counts_only=bool(counts_only))
-        fill(request, **checked(options, QueryOptions))
+        request = self._read(pb.QueryBatchRequest)
+        fill(request, counts_only=bool(counts_only), **checked(options, QueryOptions))
         return await self._merger.query(request, values.flatten(itemsets, "itemsets"))
 
     async def mine(self, **options: Unpack[MineOptions]) -> Result[Itemset]:
@@ -336,7 +335,7 @@ class Dataset:
         self, baskets: Rows, k: int = 10, **options: Unpack[SuggestOptions]
     ) -> Result[Suggestion]:
         """As `suggest`, for each basket. A row's `basket` is the position of the one it is for."""
-        request = pb.SuggestRequest(dataset=self.name)
+        request = self._read(pb.SuggestRequest)
         fill(request, k=k, **checked(options, SuggestOptions))
         return await batches.suggest(self._transport, request, values.flatten(baskets, "baskets"))
 
@@ -414,8 +413,12 @@ class Dataset:
         request_id = request_id or secrets.token_hex(16)
         return fill(kind(), dataset=self.name, request_id=request_id, **fields)
 
+    def _read(self, kind: type[Request]) -> Request:
+        is_stale = self._allow_stale and kind is not pb.ExportRequest
+        return kind(dataset=self.name, allow_stale=True) if is_stale else kind(dataset=self.name)
+
     def _search(self, kind: type[Request], options: Mapping[str, Any]) -> Request:
-        return fill(kind(), dataset=self.name, packed=True, **options)
+        return fill(self._read(kind), packed=True, **options)
 
     async def _whole(self, row_type: type[T], method: Any, request: object) -> Result[T]:
         messages = await self._transport.collect(method, request)
@@ -454,9 +457,12 @@ class Client:
     def __repr__(self) -> str:
         return f"<Client of {self.address}>"
 
-    def dataset(self, name: str) -> Dataset:
-        """Names a dataset. It makes no call."""
-        return Dataset(self._transport, self._merger, name)
+    def dataset(self, name: str, *, allow_stale: bool = False) -> Dataset:
+        """Names a dataset. It makes no call.
+
+        With `allow_stale`, a replica may answer a read without the latest writes.
+        """
+        return Dataset(self._transport, self._merger, name, allow_stale)
 
     async def datasets(self) -> list[Description]:
         """Every dataset, in order of name."""

@@ -172,9 +172,12 @@ class Client:
     def __repr__(self) -> str:
         return repr(self._inner)
 
-    def dataset(self, name: str) -> Dataset:
-        """Names a dataset. It makes no call."""
-        return Dataset(self._inner.dataset(name))
+    def dataset(self, name: str, *, allow_stale: bool = False) -> Dataset:
+        """Names a dataset. It makes no call.
+
+        With `allow_stale`, a replica may answer a read without the latest writes.
+        """
+        return Dataset(self._inner.dataset(name, allow_stale=allow_stale))
 
     def datasets(self) -> list[Description]:
         """Every dataset, in order of name."""

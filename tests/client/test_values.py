@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cotally import InvalidArgumentError, options
+from cotally import InvalidArgumentError, connect, options
 from cotally._columns.itemlists import ItemLists
 from cotally._columns.packed import NO_TIME
 from cotally._wire import values
@@ -127,10 +127,21 @@ def test_other_values_are_not_times(time):
 def test_every_field_of_the_schema_is_an_option(message, allowed, named_apart):
     fields = set()
     for field in message.DESCRIPTOR.fields:
-        if field.name not in {"dataset", "packed", *named_apart}:
+        if field.name not in {"dataset", "packed", "allow_stale", *named_apart}:
             is_group = field.message_type and field.name not in {"versus", "among"}
             fields |= set(field.message_type.fields_by_name if is_group else [field.name])
     assert fields - {"since_ago", "until_ago"} == allowed.__optional_keys__ - {"scope"}
+
+
+@pytest.mark.parametrize("allow_stale", [False, True])
+def test_a_dataset_may_allow_stale_reads(script, allow_stale):
+    script.steps |= {"QueryBatch": [pb.QueryBatchResponse()], "Suggest": [pb.SuggestResponse()]}
+    script.steps |= {"Discover": [[pb.DiscoverResponse()]], "Export": [[pb.ExportResponse()]]}
+    with connect(script.address, "token") as client:
+        shop = client.dataset("shop", allow_stale=allow_stale)
+        shop.query([]), shop.suggest([]), shop.discover(), shop.export()
+    sent = [script.requests[method][0] for method in ("QueryBatch", "Suggest", "Discover")]
+    assert [request.allow_stale for request in sent] == [allow_stale] * 3
 
 
 def test_options_fill_their_fields():
