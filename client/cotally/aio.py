@@ -414,8 +414,11 @@ class Dataset:
         return fill(kind(), dataset=self.name, request_id=request_id, **fields)
 
     def _read(self, kind: type[Request]) -> Request:
-        is_stale = self._allow_stale and kind is not pb.ExportRequest
-        return kind(dataset=self.name, allow_stale=True) if is_stale else kind(dataset=self.name)
+        request: Any = kind()
+        request.dataset = self.name
+        if self._allow_stale and kind is not pb.ExportRequest:
+            request.allow_stale = True
+        return cast(Request, request)
 
     def _search(self, kind: type[Request], options: Mapping[str, Any]) -> Request:
         return fill(self._read(kind), packed=True, **options)
