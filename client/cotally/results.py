@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import chain
+from os import PathLike
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
 
 import numpy as np
@@ -24,7 +25,7 @@ from cotally._columns.blocks import (
 from cotally._columns.nested import is_present
 from cotally.errors import InvalidArgumentError
 from cotally.records import Difference, Groups, Verdict
-from cotally.report import views
+from cotally.report import page, views
 from cotally.report.findings import Findings, under_owners
 from cotally.report.question import Question
 from cotally.report.wording import printable
@@ -180,6 +181,10 @@ class Result(Sequence[Row]):
     def to_arrow(self) -> pyarrow.Table:
         """As `to_polars`, but the strings in a list of items are dictionary-coded."""
         return frames.to_arrow([block.columns for block in self._blocks])
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Writes a report of the first 5,000 rows: one page that works offline."""
+        page.write_report(path, self.findings(page.PAGE_ROWS), self._request, self.revision)
 
     def findings(self, size: int, order: str = "", total: int | None = None) -> Findings:
         """The first rows in words, as a table or a report shows them.

@@ -13,6 +13,7 @@ from cotally.cli.failures import exit_status
 _CATALOG = {
     "Ask about a file or a dataset": {
         "discover": (".searches:discover", "Find the strongest real associations."),
+        "explore": (".explore:explore", "Explore a file in your browser."),
         "compare": (".searches:compare", "Find what sets some transactions apart from others."),
         "query": (".searches:query", "Test whether given items go together."),
         "suggest": (".searches:suggest", "Find what to add to a basket."),

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from cotally.report.page import words_script
+
 _HERE = Path(__file__).parent
 
 
@@ -12,4 +14,4 @@ def folders() -> dict[str, Path]:
 
 def scripts() -> dict[str, str]:
     """The JavaScript that Python writes, by its path."""
-    return {}
+    return {"/assets/words.js": words_script()}

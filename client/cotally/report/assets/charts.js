@@ -1,80 +1,143 @@
 // Observed against expected counts: as bars for the first rows, and as a dot for every row.
 
-const MOST_BARS = 10;
-const PLOT = { left: 56, top: 12, width: 470, height: 390 };
+import { svg } from "./dom.js";
+import { inPlainWords, titleOf, toneOf, widthOf, wrapped } from "./text.js";
 
-function drawBars(rows) {
-  const shown = rows.slice(0, MOST_BARS);
-  const longest = Math.max(...shown.flatMap(({ value }) => [value.count, value.expected]));
-  const bar = (kind, length) => {
-    const element = html("div", { class: `bar ${kind}` });
-    element.style.width = `${(100 * length) / longest}%`;
-    return element;
-  };
-  find("#bars").replaceChildren(...shown.map((row) =>
-    html("li", { title: nameOf(row) },
-      html("div", { class: "label" },
-        html("bdi", {}, nameOf(row)),
-        html("span", {}, `${row.text.count} against ${row.text.expected}`)),
-      bar("observed", row.value.count),
-      bar("expected", row.value.expected))));
+/** @import { Child, Finding } from "./types.js" */
+/** @typedef {{label: string, figure: string, bars: [tone: string, length: number][]}} BarGroup */
+
+export const KEY_HEIGHT = 28;
+
+/** @param {string} label @param {number} width @param {number} height @param {Child[]} parts */
+export const picture = (label, width, height, ...parts) =>
+  svg(
+    "svg",
+    { role: "img", "aria-label": label, viewBox: `0 0 ${width} ${height}`, width, height },
+    parts,
+  );
+
+/** @param {string} text @param {number} x @param {number} y */
+export const caption = (text, x, y, anchor = "start", kind = "") =>
+  svg("text", { x, y, "text-anchor": anchor, class: kind }, text);
+
+/** What the colours mean. It is part of the picture, so that it is saved with it. */
+export function colourKey(/** @type {[tone: string, meaning: string][]} */ entries) {
+  let next = 0;
+  return entries.map(([tone, meaning]) => {
+    const x = next;
+    next += widthOf(meaning) + 30;
+    const swatch = svg("rect", { class: `swatch ${tone}`, x, y: 3, width: 10, height: 10, rx: 3 });
+    return [swatch, caption(meaning, x + 15, 12)];
+  });
 }
 
-/** A logarithmic axis over the values, `length` pixels long, with round ticks. */
+/** @param {Finding[]} rows @returns {[string, string][]} */
+function tonesAmong(rows) {
+  const meanings = { above: "Real", below: "Real, apart", unproven: "Not real" };
+  return Object.entries(meanings).filter(([tone]) => rows.some((row) => toneOf(row) === tone));
+}
+
+/**
+ * @param {string} label @param {BarGroup[]} groups @param {[string, string][]} key
+ * @param {number} width
+ */
+export function barChart(label, groups, key, width, thickness = 7) {
+  const longest = Math.max(...groups.flatMap(({ bars }) => bars.map(([, length]) => length))) || 1;
+  let y = key.length ? KEY_HEIGHT : 0;
+  const parts = groups.map(({ label, figure, bars }) => {
+    const lines = wrapped(label, width - widthOf(figure) - 16, 3).map((line) => {
+      y += 15;
+      return caption(line, 0, y - 3, "start", "name");
+    });
+    const number = caption(figure, width, y - 3, "end");
+    const rectangles = bars.map(([tone, length]) => {
+      y += thickness + 2;
+      const size = { width: Math.max(1.5, (width * length) / longest), height: thickness };
+      return svg("rect", { class: `bar ${tone}`, y: y - thickness, rx: 2, ...size });
+    });
+    y += 11;
+    return svg("g", {}, lines, number, rectangles);
+  });
+  return picture(label, width, y - 8, colourKey(key), parts);
+}
+
+/** @param {Finding[]} rows @param {number} width */
+export function observedAndExpected(rows, width) {
+  /** @type {BarGroup[]} */
+  const groups = rows.map((row) => ({
+    label: titleOf(row),
+    figure: `${row.text.count} against ${row.text.expected}`,
+    bars: [
+      [toneOf(row), row.value.count ?? 0],
+      ["chance", row.value.expected ?? 0],
+    ],
+  }));
+  const label = "Bars of each count, beside the count that chance would give";
+  return barChart(label, groups, [...tonesAmong(rows), ["chance", "By chance"]], width);
+}
+
+/** A logarithmic axis over the values, with round ticks. @param {number[]} values @param {number} length */
 function logAxis(values, length) {
   const [low, high] = [Math.min(...values) / 1.4, Math.max(...values) * 1.4];
   const decades = Math.log10(high / low);
+  const steps = length / decades < 130 ? [1] : [1, 2, 5];
   const ticks = [];
   for (let power = Math.floor(Math.log10(low)); 10 ** power <= high; power++) {
-    for (const step of decades > 3 ? [1] : [1, 2, 5]) ticks.push(Number(`${step}e${power}`));
+    ticks.push(...steps.map((step) => Number(`${step}e${power}`)));
   }
-  const at = (value) => (length * Math.log10(value / low)) / decades;
+  const at = (/** @type {number} */ value) => (length * Math.log10(value / low)) / decades;
   return { low, high, at, ticks: ticks.filter((tick) => low <= tick && tick <= high) };
 }
 
-function drawScatter(rows) {
-  const scatter = find("#scatter");
-  const { left, top, width, height } = PLOT;
-  scatter.setAttribute("viewBox", `0 0 ${left + width + 20} ${top + height + 46}`);
-  if (!rows.length) return scatter.replaceChildren();
-
+/** @param {Finding[]} rows @param {number} room */
+export function scatter(rows, room) {
+  const [left, top, width, height] = [58, KEY_HEIGHT + 6, room - 70, Math.min(room - 70, 380)];
   // A count of 0 has no logarithm, so it is drawn at a half, below the first tick.
-  const observed = (row) => row.value.count || 0.5;
-  const expected = rows.map((row) => row.value.expected);
+  const points = rows.map((row) => [row.value.expected ?? 0, row.value.count || 0.5]);
+  const expected = points.map(([count]) => count);
   const across = logAxis(expected, width);
   // The upright axis reaches the largest expected count, so that the line of chance is in view.
-  const up = logAxis([...rows.map(observed), Math.max(...expected)], height);
-  const x = (value) => left + across.at(value);
-  const y = (value) => top + height - up.at(value);
-  const label = (text, anchor, place) => svg("text", { "text-anchor": anchor, ...place }, text);
-  const number = (tick) => tick.toLocaleString("en", { maximumSignificantDigits: 1 });
+  const up = logAxis([...points.map(([, count]) => count), Math.max(...expected)], height);
+  const x = (/** @type {number} */ value) => left + across.at(value);
+  const y = (/** @type {number} */ value) => top + height - up.at(value);
+  const number = (/** @type {number} */ tick) =>
+    tick.toLocaleString("en", { maximumSignificantDigits: 1, notation: "compact" });
 
-  const liftLine = (lift) => {
-    const [from, to] = [Math.max(across.low, up.low / lift), Math.min(across.high, up.high / lift)];
-    if (x(to) - x(from) < 40) return [];
+  const liftLine = (/** @type {number} */ lift) => {
+    const from = Math.max(across.low, up.low / lift);
+    const to = Math.min(across.high, up.high / lift);
     const [x1, y1, x2, y2] = [x(from), y(from * lift), x(to), y(to * lift)];
-    return [
-      svg("line", { class: lift === 1 ? "parity" : "lift", x1, y1, x2, y2 }),
-      label(lift === 1 ? "chance" : `${lift}×`, "end", { x: x2 - 14, y: y2 + 2 }),
-    ];
+    return (
+      x2 - x1 > 40 && [
+        svg("line", { class: lift === 1 ? "parity" : "guide", x1, y1, x2, y2 }),
+        caption(lift === 1 ? "chance" : `${lift}×`, x2 - 14, y2 + 2, "end"),
+      ]
+    );
   };
-  scatter.replaceChildren(
-    ...across.ticks.flatMap((tick) => [
-      svg("line", { x1: x(tick), x2: x(tick), y1: top, y2: top + height }),
-      label(number(tick), "middle", { x: x(tick), y: top + height + 18 }),
+  const dots = rows.map((row, i) => {
+    const place = { cx: x(points[i][0]), cy: y(points[i][1]), r: rows.length > 300 ? 2.5 : 4.5 };
+    const title = svg("title", {}, `${titleOf(row)}\n${inPlainWords(row)}`);
+    return svg("circle", { class: `dot ${toneOf(row)}`, ...place }, title);
+  });
+  const upright = `translate(11 ${top + height / 2}) rotate(-90)`;
+  return picture(
+    "A dot for each row: its count against the count that chance would give",
+    room,
+    top + height + 46,
+    colourKey(tonesAmong(rows)),
+    across.ticks.map((tick) => [
+      svg("line", { class: "grid", x1: x(tick), x2: x(tick), y1: top, y2: top + height }),
+      caption(number(tick), x(tick), top + height + 18, "middle"),
     ]),
-    ...up.ticks.filter((tick) => tick >= 1).flatMap((tick) => [
-      svg("line", { x1: left, x2: left + width, y1: y(tick), y2: y(tick) }),
-      label(number(tick), "end", { x: left - 6, y: y(tick) + 4 }),
-    ]),
-    ...[0.1, 0.5, 1, 2, 10, 100].flatMap(liftLine),
-    label("Expected count", "middle", { x: left + width / 2, y: top + height + 40 }),
-    label("Observed count", "middle", { transform: `translate(11 ${top + height / 2}) rotate(-90)` }),
-    ...rows.toSorted((a, b) => a.real - b.real).map((row) =>
-      svg("circle", {
-        class: row.real ? "real" : "",
-        cx: x(row.value.expected),
-        cy: y(observed(row)),
-        r: rows.length > 300 ? 2.5 : 4.5,
-      }, tooltip(row))));
+    up.ticks
+      .filter((tick) => tick >= 1)
+      .map((tick) => [
+        svg("line", { class: "grid", x1: left, x2: left + width, y1: y(tick), y2: y(tick) }),
+        caption(number(tick), left - 6, y(tick) + 4, "end"),
+      ]),
+    [0.1, 0.5, 1, 2, 10, 100].map(liftLine),
+    caption("Count by chance", left + width / 2, top + height + 40, "middle"),
+    svg("text", { "text-anchor": "middle", transform: upright }, "Count"),
+    dots.reverse(),
+  );
 }
