@@ -6,7 +6,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import cotally
+from tests.service.postgres import Postgres
 from tests.service.ray_cluster import Cluster, is_isolated
+from tests.service.servers import Server
 
 settings.register_profile(
     "seeded",
@@ -46,10 +48,33 @@ def cluster():
 
 
 @pytest.fixture(scope="session")
-def client(request):
+def postgres():
+    if not Postgres.is_installed():
+        unavailable("PostgreSQL, or its driver, is not installed")
+    with Postgres() as postgres:
+        yield postgres
+
+
+@pytest.fixture(scope="session")
+def store_settings(request):
+    """Settings for the servers that tests share. TEST_STORE=postgres puts them on PostgreSQL."""
+
+    def store_settings():
+        if os.environ.get("TEST_STORE") != "postgres":
+            return {}
+        return {"COTALLY_STORE": request.getfixturevalue("postgres").new_database()}
+
+    return store_settings
+
+
+@pytest.fixture(scope="session")
+def client(request, store_settings, tmp_path_factory):
     """Its workers are Ray actors if the tests run where `ray_cluster.isolated` puts them."""
     if is_isolated():
         with request.getfixturevalue("cluster").server(workers=2) as server:
+            yield server.client
+    elif variables := store_settings():
+        with Server(tmp_path_factory.mktemp("server"), **variables) as server:
             yield server.client
     else:
         with cotally.local(workers=2) as client:

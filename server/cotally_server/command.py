@@ -49,6 +49,19 @@ def _option(name: str, **settings: Any) -> Callable[[Any], Any]:
     )
 
 
+data_dir_option = _option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    show_default="the user's data folder",
+    help="Where the store is.",
+)
+store_option = _option(
+    "--store",
+    metavar="URL",
+    help="Keep the store in this PostgreSQL database, which other servers may share.",
+)
+
+
 def _limit_options(command: Any) -> Any:
     for limit in reversed(dataclasses.fields(Limits)):
         command = _option(
@@ -91,12 +104,8 @@ def _limit_options(command: Any) -> Any:
     show_default="one a core",
     help="Worker processes.",
 )
-@_option(
-    "--data-dir",
-    type=click.Path(file_okay=False, path_type=Path),
-    show_default="the user's data folder",
-    help="Where the store is.",
-)
+@data_dir_option
+@store_option
 @_option("--temporary", is_flag=True, help="Keep the data only until the server stops.")
 @_option("--ray", metavar="ADDRESS", help="Run the workers on this Ray cluster.")
 @_option("--token-file", type=_FILE, help="The token that callers need. Or set COTALLY_TOKEN.")
@@ -160,10 +169,12 @@ def _settings(options: dict[str, Any]) -> Settings:
         raise click.UsageError("--tls-cert and --tls-key go together.")
     if options["http_origin"] and not options["http"]:
         raise click.UsageError("--http-origin needs --http.")
-    if not options.pop("temporary"):
+    os.environ.pop("COTALLY_STORE", None)  # so that no worker inherits its password
+    if options.pop("temporary"):
+        if options["data_dir"] or options["store"]:
+            raise click.UsageError("--temporary can't go with --data-dir or --store.")
+    elif not options["store"]:
         options["data_dir"] = options["data_dir"] or platformdirs.user_data_path("cotally")
-    elif options["data_dir"]:
-        raise click.UsageError("--temporary can't go with --data-dir.")
     return Settings(
         token=_token(options.pop("token_file"), "COTALLY_TOKEN"),
         read_token=_token(options.pop("read_token_file"), "COTALLY_READ_TOKEN"),

@@ -27,6 +27,10 @@ class NoSpaceError(ServiceError):
     pass
 
 
+class DiskFullError(NoSpaceError):
+    pass
+
+
 class UnavailableError(ServiceError):
     pass
 
@@ -81,6 +85,13 @@ def out_of_files() -> OverloadedError:
     return OverloadedError(
         "The server has too many files and connections open. Try again, or raise its limit "
         "(ulimit -n)."
+    )
+
+
+def disk_full() -> DiskFullError:
+    return DiskFullError(
+        "The server's disk is full or can't be written, so nothing was written. Delete data, set "
+        "a window, drop a dataset or free some room."
     )
 
 

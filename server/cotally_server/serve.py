@@ -92,7 +92,7 @@ def _serve(
     from cotally_server.pool.resident import note_idle_size
     from cotally_server.rpc.gateway import Gateway, Observer
     from cotally_server.rpc.service import Service
-    from cotally_server.store.store import Store
+    from cotally_server.store.locations import open_store
 
     note_idle_size()
     pool = Pool(runner, processes)
@@ -100,7 +100,7 @@ def _serve(
     folder = settings.data_dir or Path(
         stack.enter_context(tempfile.TemporaryDirectory(prefix="cotally-"))
     )
-    store = Store(folder, durable=settings.data_dir is not None)
+    store = open_store(settings.store, folder, durable=settings.data_dir is not None)
     stack.callback(store.close)
     budget = Budget(settings.memory_budget or runner.memory * 7 // 10)
     live_memory = budget.limit // 8 if settings.live_memory is None else settings.live_memory

@@ -13,6 +13,7 @@ class Settings:
     http_origin: tuple[str, ...]
     workers: int | None
     data_dir: Path | None  # None is a temporary folder, which is not kept durable
+    store: str | None = field(repr=False)  # the address of a database, which may hold a password
     ray: str | None
     token: str | None = field(repr=False)
     read_token: str | None = field(repr=False)

@@ -9,11 +9,10 @@ from hypothesis import given
 
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.texts import Texts
-from cotally_server.store.ledger import Head
-from cotally_server.store.opening import FILE_NAME
+from cotally_server.store.ledger import Head, Reply
 from cotally_server.store.records import Records
-from cotally_server.store.store import Store
-from cotally_server.store.writable_ledger import Reply
+from cotally_server.store.sqlite.opening import FILE_NAME
+from cotally_server.store.sqlite.store import SqliteStore
 from tests import strategies
 
 
@@ -28,7 +27,7 @@ class Shop:
         self.store, self.head, self.times = store, Head("shop", "uid", False), {}
         self.session = store.session()
         self.ledger = store.new_ledger(self.session, "shop")
-        self.ledger.create("shop")
+        self.ledger.create(self.head)
         self.write([], [])
 
     def write(self, times, gone, is_finished=True, load=None):
@@ -68,14 +67,14 @@ def items_of(pieces):
 
 @pytest.fixture
 def store(tmp_path):
-    with closing(Store(tmp_path, durable=False)) as store:
+    with closing(SqliteStore(tmp_path, durable=False)) as store:
         yield store
 
 
 @given(strategies.seeds)
 def test_a_ledger_holds_what_its_finished_writes_left(tmp_path_factory, seed):
     rng, folder = random.Random(seed), tmp_path_factory.mktemp("store")
-    with closing(Store(folder, durable=False)) as store:
+    with closing(SqliteStore(folder, durable=False)) as store:
         shop, loads = Shop(store), {}
         for turn in range(8):
             times = rng.choices(range(rng.choice([1, 100])), k=rng.choice([0, 5, 70, 5000]))
@@ -122,13 +121,15 @@ def test_no_statement_needs_an_sqlite_after_3_34(tmp_path, monkeypatch):
         return connection
 
     monkeypatch.setattr(sqlite3, "connect", tracing)
-    with closing(Store(tmp_path, durable=False)) as store:
+    with closing(SqliteStore(tmp_path, durable=False)) as store:
         shop = Shop(store)
         shop.write([0] * 100, {3, 4})
         shop.purge()
-        while shop.ledger.sweep(store.session()):
+        shop.ledger.save_head(None)
+        while shop.ledger.sweep(session := store.session()):
             pass
+        session.commit()
     assert any("ON CONFLICT" in each for each in statements)
-    assert not [each for each in statements if re.search("RETURNING|CONFLICT DO|->>", each)]
+    assert not [each for each in statements if re.search("RETURNING|CONFLICT DO UPDATE|->>", each)]
     with closing(connect(tmp_path / FILE_NAME)) as sql:
         assert sql.execute("SELECT count(*) FROM blocks").fetchall() == [(0,)]

@@ -8,9 +8,9 @@ from tests.service.servers import Server
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def server(tmp_path_factory, store_settings):
     """For tests that leave it running, and that use datasets of their own."""
-    with Server(tmp_path_factory.mktemp("server")) as server:
+    with Server(tmp_path_factory.mktemp("server"), **store_settings()) as server:
         yield server
 
 

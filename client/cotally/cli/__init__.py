@@ -32,6 +32,8 @@ _CATALOG = {
         "attributes": (".datasets:attributes", "Summarise a dataset's attributes."),
         "list": (".datasets:list_datasets", "List the datasets."),
         "drop": (".writes:drop", "Remove a dataset."),
+        "backup": ("cotally_server.backup_commands:backup", "Copy a store to a file."),
+        "restore": ("cotally_server.backup_commands:restore", "Copy a backup to an empty store."),
         "bench": (".bench.command:bench", "Measure a server under load."),
     },
 }

@@ -147,7 +147,7 @@ class Columns:
         return self._keys([name])[0]
 
     def _keys(self, names: Names | list[bytes]) -> list[bytes]:
-        return self._snapshot.dataset.vocabulary.keys_of(Texts.of(names)).tolist()
+        return self._snapshot.vocabulary.keys_of(Texts.of(names)).tolist()
 
     def _items_meeting(self, named: NamedCondition) -> tuple[int, ...]:
         column = self.item_columns()[self._key(named.attribute)]

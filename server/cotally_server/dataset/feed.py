@@ -48,6 +48,12 @@ class ChangeLog:
                 self._writes.clear()
                 self.start, self._bytes = self.end, 0
 
+    def restart(self, revision: int) -> None:
+        """After a jump, of which it knows nothing."""
+        with self._lock:
+            self._writes.clear()
+            self.start, self.end, self._bytes = revision, revision, 0
+
     def trim(self, oldest_snapshot: int) -> None:
         """Keeps what the feeds want, and what one that starts at a snapshot would."""
         wanted = min([oldest_snapshot, *(feed.revision for feed in list(self.feeds))])

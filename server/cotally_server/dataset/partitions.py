@@ -20,7 +20,7 @@ from cotally_server.errors import (
 from cotally_server.limits import SHARD_OCCURRENCES
 from cotally_server.pool.pool import Pool
 from cotally_server.pool.requests import Forget
-from cotally_server.store.ledger import NO_SERIALS, Head
+from cotally_server.store.ledger import NO_SERIALS
 from cotally_server.store.records import NO_IDS, NO_RECORDS, Records
 from cotally_server.trees.shard import Entries
 
@@ -48,13 +48,13 @@ def placement(records: Records, workers: int) -> tuple[AnyArray, Int64Array]:
 class Partitions:
     """For the thread whose turn it is to write to the dataset."""
 
-    def __init__(self, pool: Pool, head: Head) -> None:
+    def __init__(self, pool: Pool, name: str, key: str) -> None:
         self.nbytes = [0] * pool.size  # by worker
         self.old_bytes = 0  # what only the versions of old snapshots take
         self.missing: set[int] = set()  # the workers that may have missed a write
         self.refusal: ServiceError | None = None  # why their shards aren't being built
         self.has_old_versions = False
-        self._pool, self._name, self._uid = pool, head.name, head.uid
+        self._pool, self._name, self._key = pool, name, key
         self._failures = 0
 
     def apply(
@@ -75,7 +75,12 @@ class Partitions:
         self.has_old_versions = True
         return tuple(position[0] for position in positions if position)
 
-    def build(self, stored: Iterable[Records], revisions: Sequence[int]) -> Int64Array:
+    def build(
+        self,
+        stored: Iterable[Records],
+        revisions: Sequence[int],
+        readable: Sequence[tuple[int, ...]] = (),
+    ) -> Int64Array:
         """Gives the missing workers their shards. Returns the occurrences for each worker."""
         pool, errors, was_whole = self._pool, dict[int, Exception](), not self._pool.lost
         positions: list[Position | None] = [None] * pool.size
@@ -86,7 +91,7 @@ class Partitions:
             if total.max() <= SHARD_OCCURRENCES:
                 step = Step(records._replace(ids=NO_IDS), homes, more=more)
                 reaches = [(revision, number * more) for revision in revisions]
-                errors |= self._send(step, self.missing, positions, reaches, (), errors)
+                errors |= self._send(step, self.missing, positions, reaches, readable, errors)
         if total.max() > SHARD_OCCURRENCES:
             self._give_up(
                 LimitExceededError(
@@ -118,7 +123,7 @@ class Partitions:
     def retain(self, readable: Sequence[tuple[int, ...]]) -> None:
         """Frees the versions that no snapshot has."""
         requests = {
-            worker: Retain(self._uid, {revisions[worker] for revisions in readable})
+            worker: Retain(self._key, {revisions[worker] for revisions in readable})
             for worker in range(self._pool.size)
             if worker not in self.missing
         }
@@ -135,7 +140,7 @@ class Partitions:
         self.missing = set(range(self._pool.size))
         self.nbytes, self.old_bytes = [0] * self._pool.size, 0
         with contextlib.suppress(ServiceError):
-            self._pool.ask_all(Forget([self._uid]))
+            self._pool.ask_all(Forget([self._key]))
 
     def _send(
         self,
@@ -157,7 +162,7 @@ class Partitions:
                     pinned = {revisions[worker] for revisions in readable if revisions}
                     entries = Entries(*added[:5])
                     apply = Apply(
-                        self._uid, worker, follows, reaches[worker], entries, removed, pinned
+                        self._key, worker, follows, reaches[worker], entries, removed, pinned
                     )
                     calls[worker] = self._pool.start(worker, apply)
         for worker, call in calls.items():

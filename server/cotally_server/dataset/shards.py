@@ -36,21 +36,21 @@ class ShardKey(NamedTuple):
     A worker that has missed a write has no version under that name, so it can't answer.
     """
 
-    uid: str
+    dataset: str
     revisions: tuple[int, ...]  # by worker
 
     def find(self, worker: Holdings) -> ShardVersion:
-        held: _HeldShard = worker[self.uid]
+        held: _HeldShard = worker[self.dataset]
         if version := held.versions.get(self.revisions[held.worker]):
             return version
         raise worker_lost()
 
     def worker_number(self, worker: Holdings) -> int:
-        held: _HeldShard = worker[self.uid]
+        held: _HeldShard = worker[self.dataset]
         return held.worker
 
     def find_to_write(self, worker: Holdings) -> Shard:
-        held: _HeldShard = worker[self.uid]
+        held: _HeldShard = worker[self.dataset]
         if held.position != (self.revisions[held.worker], 0):
             raise worker_lost()
         return held.shard
@@ -78,7 +78,8 @@ class Apply(Request[int]):
 
     def run(self, worker: Holdings, cancel: Cancel) -> int:
         if self.follows is None:
-            worker[self.dataset] = _HeldShard(self.worker)
+            old = worker.get(self.dataset)
+            worker[self.dataset] = _HeldShard(self.worker, versions=old.versions if old else {})
         held: _HeldShard = worker[self.dataset]
         if held.position != self.follows:
             raise worker_lost()

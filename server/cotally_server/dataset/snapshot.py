@@ -13,7 +13,6 @@ from cotally_server.arrays.texts import Texts
 from cotally_server.arrays.types import AnyArray, Int32Array
 from cotally_server.dataset.attributes import Attributes
 from cotally_server.dataset.feed import Feed
-from cotally_server.dataset.shards import ShardKey
 from cotally_server.dataset.state import Dataset, state_of
 from cotally_server.dataset.values import NamedRows, Names
 from cotally_server.dataset.version import Version
@@ -37,7 +36,8 @@ class Snapshot:
         self._is_held = True
         self.is_later_look = False  # of a watch
         self.state = state_of(version.head)
-        self.shards = ShardKey(version.head.uid, version.shard_revisions)
+        self.shards = version.shard_key
+        self.vocabulary = version.vocabularies[ITEMS]
         self.counts, self.distinct_items = version.counts[ITEMS], version.distinct_items
         self.occurrences, self.size_counts = version.occurrences, version.size_counts
         self.has_customers, self.shard_bytes = version.with_customer > 0, dataset.shard_bytes
@@ -57,7 +57,7 @@ class Snapshot:
 
     @property
     def attributes(self) -> Attributes:
-        return Attributes(self.version, self.dataset.vocabularies, self.limits)
+        return Attributes(self.version, self.version.vocabularies, self.limits)
 
     def follow(self) -> Feed:
         """The writes that come after this snapshot, until the feed is closed."""
@@ -70,7 +70,7 @@ class Snapshot:
 
     def names(self) -> AnyArray:
         """By id. They stay true of this revision after it is released."""
-        return self.dataset.vocabulary.snapshot()
+        return self.vocabulary.snapshot()
 
     @property
     def unknown(self) -> Names:
@@ -79,7 +79,7 @@ class Snapshot:
 
     def ids_of(self, names: Sequence[bytes] | Texts) -> Int32Array:
         """An item that the dataset doesn't hold gets an id of its own, past the end of `counts`."""
-        counts, vocabulary = self.counts, self.dataset.vocabulary
+        counts, vocabulary = self.counts, self.vocabulary
         texts = names if isinstance(names, Texts) else Texts.of(names)
         ids = vocabulary.find(texts, self.limits)
         if _look_up(ids, counts, found := np.empty_like(ids)):
@@ -99,7 +99,7 @@ class Snapshot:
 
     def name_keys(self, items: Int32Array) -> Int32Array:
         """The hashes of their names."""
-        keys, known = self.dataset.vocabulary.name_keys, len(self.counts)
+        keys, known = self.vocabulary.name_keys, len(self.counts)
         if self._strangers:
             keys = np.append(keys[:known], self._strangers.rows.hashes().astype(np.int32))
         return keys.take(items)

@@ -7,6 +7,7 @@ import numpy as np
 
 from cotally_server.arrays.types import Int32Array, resized
 from cotally_server.dataset.shards import ShardKey
+from cotally_server.dataset.vocabularies import Vocabularies
 from cotally_server.dataset.vocabulary import ATTRIBUTES, FIRST_TEXTS, ITEMS
 from cotally_server.store.ledger import Head
 from cotally_server.store.records import Records
@@ -18,8 +19,9 @@ _NO_COUNTS = np.zeros(0, np.int32)
 class Version:
     """A write makes it from the one before. Nothing changes it once a reader can have it."""
 
-    def __init__(self, head: Head, workers: int) -> None:
-        self.head = head
+    def __init__(self, head: Head, key: str, workers: int) -> None:
+        self.head, self._key = head, key  # by which the workers know its dataset
+        self.vocabularies = Vocabularies(head.folded)  # as a rule, shared with the other versions
         self.counts = {ITEMS: _NO_COUNTS, ATTRIBUTES: _NO_COUNTS}  # by vocabulary, then by id
         self.attribute_ids: dict[int, int] = {}  # by the number of a name that occurs
         self.size_counts = np.zeros(1, np.int64)  # how many transactions have each size
@@ -31,7 +33,7 @@ class Version:
 
     @property
     def shard_key(self) -> ShardKey:
-        return ShardKey(self.head.uid, self.shard_revisions)
+        return ShardKey(self._key, self.shard_revisions)
 
     def successor(self) -> "Version":
         following = copy(self)

@@ -52,7 +52,7 @@ class View:
 
     def item_counts(self, required: tuple[int, ...] = ()) -> ItemCounts:
         """They stay true of this revision after the snapshot is released."""
-        keys = self.snapshot.dataset.vocabulary.name_keys.copy()
+        keys = self.snapshot.vocabulary.name_keys.copy()
         reach = self._summary(self.scope.holding(required)).counts if required else self.counts
         return ItemCounts(self.counts, reach, self.snapshot.names(), keys)
 

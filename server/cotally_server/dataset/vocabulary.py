@@ -3,7 +3,7 @@
 import threading
 import unicodedata
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 
 import numpy as np
 
@@ -37,6 +37,12 @@ class _Lookup:
         words = texts.words
         with self._lock:
             return self._ids.take(self._spellings.find(words))
+
+    def copy(self) -> "_Lookup":
+        other = _Lookup()
+        other._spellings, other._ids = deepcopy(self._spellings), self._ids.copy()
+        other._forgotten = self._forgotten
+        return other
 
     def set(self, words: Rows, ids: AnyArray) -> None:
         if words.n > _NAMES_AT_A_TIME:
@@ -148,6 +154,30 @@ class Vocabulary:
         ids[missed] = new[which]
         return ids, new
 
+    def clashing(self, ids: Int32Array, shown: Texts) -> Int32Array:
+        """The ids to release before `adopt`: those that have one of these numbers or names."""
+        found, known = self._lookup.find(self.keys_of(shown)), ids < self._size
+        clashing: Int32Array = distinct(np.append(found[found >= 0], ids[known]))
+        return clashing[self.names[clashing].astype(np.bool_)]
+
+    def adopt(self, ids: Int32Array, shown: Texts) -> None:
+        """Gives free ids the names that another server has given them, and has saved."""
+        size, unsaved = max(self._size, int(ids.max()) + 1), self._unsaved
+        free = np.append(self._free, np.arange(self._size, size))
+        self._free, self._size, self._unsaved = free[~np.isin(free, ids)], size, set()
+        self._enter(ids, shown, self.keys_of(shown))
+        self._unsaved = unsaved
+
+    def copy(self) -> "Vocabulary":
+        other = copy(self)
+        other.names, other.name_keys = self.names.copy(), self.name_keys.copy()
+        other._lookup, other._unsaved = self._lookup.copy(), self._unsaved.copy()
+        other._sharing, other._is_shared = threading.Lock(), False
+        return other
+
+    def mark_unsaved(self, ids: AnyArray) -> None:
+        self._unsaved.update(distinct(ids // NAMES_IN_A_PAGE).tolist())
+
     def release(self, ids: AnyArray) -> None:
         """Frees these distinct ids, which no snapshot can see."""
         with self._sharing:
@@ -208,7 +238,7 @@ class Vocabulary:
 
     def _note_change(self, ids: AnyArray, nbytes: int) -> None:
         self.nbytes += nbytes
-        self._unsaved.update(distinct(ids // NAMES_IN_A_PAGE).tolist())
+        self.mark_unsaved(ids)
 
 
 def distinct(ids: AnyArray) -> AnyArray:

@@ -1,20 +1,17 @@
 """Export. It reads the store and the names at one revision, and needs no worker."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.table import AttributeColumns, Table
+from cotally_server.dataset.catalog import Catalog
 from cotally_server.dataset.columns import Columns
 from cotally_server.dataset.customers import stand_ins
 from cotally_server.dataset.snapshot import Snapshot
-from cotally_server.dataset.state import Dataset
 from cotally_server.dataset.values import Answer, NamedScope, Names
 from cotally_server.dataset.view import admitted
-from cotally_server.errors import not_found
-from cotally_server.store.ledger import Ledger
 from cotally_server.store.records import Records
 from cotally_server.trees.details import NO_CUSTOMER, empty_column
 from cotally_server.trees.scope import EVERYTHING, Scope
@@ -23,9 +20,14 @@ _BYTES_IN_A_PIECE = 2**18
 
 
 def export(
-    dataset: Dataset, containing: Names, named: NamedScope, limit: int | None, cancel: Cancel
+    catalog: Catalog,
+    name: str,
+    containing: Names,
+    named: NamedScope,
+    limit: int | None,
+    cancel: Cancel,
 ) -> Iterator[Answer]:
-    with _stored(dataset, cancel) as (snapshot, ledger):
+    with catalog.stored(name, cancel) as (snapshot, ledger):
         required, scope = snapshot.id_set(containing), Columns(snapshot).scope(named)
         state, names, sent = snapshot.state, snapshot.names(), 0
 
@@ -45,19 +47,6 @@ def export(
                 break
         if not sent:
             yield Answer(state, Table(), names, snapshot.unknown)
-
-
-@contextmanager
-def _stored(dataset: Dataset, cancel: Cancel) -> Iterator[tuple[Snapshot, Ledger]]:
-    while True:  # again only if a whole write comes between the two
-        cancel.check()
-        with dataset.resources.store.snapshot(dataset.ledger) as (ledger, head):
-            if not head:
-                raise not_found(dataset.head.name)
-            if version := dataset.pin_stored(head.revision):
-                with Snapshot(dataset, cancel, version) as snapshot:
-                    yield snapshot, ledger
-                return
 
 
 def _table(records: Records, snapshot: Snapshot) -> Table:

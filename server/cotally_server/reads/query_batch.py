@@ -1,5 +1,6 @@
 """QueryBatch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, pairwise
@@ -14,6 +15,7 @@ from cotally_server.arrays.table import Table
 from cotally_server.dataset.catalog import Catalog
 from cotally_server.dataset.row_errors import naming_the_row
 from cotally_server.dataset.snapshot import Snapshot
+from cotally_server.dataset.state import Dataset
 from cotally_server.dataset.stratified_view import StratifiedView
 from cotally_server.dataset.values import Adjustment, Answer, NamedRows, NamedScope
 from cotally_server.dataset.view import View
@@ -121,27 +123,40 @@ class Queries:
         self._catalog, self._spread = catalog, spread
         self._coalescer: Coalescer[Query, Answer] = Coalescer()
 
-    def answer(self, name: str, query: Query, cancel: Cancel) -> tuple[Answer, Table | None]:
-        rows = query.itemsets.rows
+    def answer(
+        self, name: str, allow_stale: bool, query: Query, cancel: Cancel
+    ) -> tuple[Answer, Table | None]:
+        rows, find = query.itemsets.rows, partial(self._catalog.get, name, allow_stale)
         is_small = (
             len(rows.items) <= _ITEMS_IN_A_SMALL_CALL and rows.longest <= _SIZE_IN_A_SMALL_CALL
         )
         if is_small and not (query.subsets or query.significance.needs_family or any(query.scope)):
-            kind = name, query.significance, query.negative, query.counts_only, query.adjustment
-            if answer := self._coalescer.run(kind, query, partial(self._together, name, cancel)):
+            kind = (
+                name,
+                allow_stale,
+                query.significance,
+                query.negative,
+                query.counts_only,
+                query.adjustment,
+            )
+            if answer := self._coalescer.run(kind, query, partial(self._together, find, cancel)):
                 return answer, None
-        return self._alone(name, query, cancel)
+        return self._alone(find, query, cancel)
 
-    def _alone(self, name: str, query: Query, cancel: Cancel) -> tuple[Answer, Table | None]:
-        with Snapshot(self._catalog.get(name), cancel) as snapshot:
+    def _alone(
+        self, find: Callable[[], Dataset], query: Query, cancel: Cancel
+    ) -> tuple[Answer, Table | None]:
+        with Snapshot(find(), cancel) as snapshot:
             return query_batch(snapshot, query, self._spread)
 
-    def _together(self, name: str, cancel: Cancel, queries: list[Query]) -> list[Answer | None]:
+    def _together(
+        self, find: Callable[[], Dataset], cancel: Cancel, queries: list[Query]
+    ) -> list[Answer | None]:
         if len(queries) == 1:
-            return [self._alone(name, queries[0], cancel)[0]]
+            return [self._alone(find, queries[0], cancel)[0]]
         joined = NamedRows.concatenate([query.itemsets for query in queries])
         try:
-            whole, _ = self._alone(name, replace(queries[0], itemsets=joined), cancel)
+            whole, _ = self._alone(find, replace(queries[0], itemsets=joined), cancel)
         except ServiceError:
             return [None] * len(queries)  # so that it reaches only the call that caused it
         cuts = accumulate((query.itemsets.rows.n for query in queries), initial=0)

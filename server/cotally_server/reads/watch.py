@@ -97,3 +97,5 @@ def watch(
                 raise not_found(dataset.head.name)
             if stopping.is_set():
                 raise UnavailableError("The server is stopping.")
+            if not dataset.resources.store.is_in_touch:
+                raise UnavailableError("The server can't reach its database.")

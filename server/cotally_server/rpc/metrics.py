@@ -40,7 +40,7 @@ class Metrics(Collector):
         return server.server_port, server.shutdown
 
     def collect(self) -> Iterator[Metric]:
-        engine, datasets = self._engine, self._engine.catalog.all()
+        engine, datasets = self._engine, self._engine.catalog.all(allow_stale=True)
         gauges = {
             "datasets": ("Datasets.", len(datasets)),
             "transactions": (

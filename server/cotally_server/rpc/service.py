@@ -78,7 +78,7 @@ class Service:
 
     def QueryBatch(self, request: pb.QueryBatchRequest, cancel: Cancel) -> pb.QueryBatchResponse:
         name, query = decode.dataset_name(request.dataset), decode.query(request, self._limits)
-        answer, subsets = self._engine.queries.answer(name, query, cancel)
+        answer, subsets = self._engine.queries.answer(name, request.allow_stale, query, cancel)
         reply = _unary(answer, pb.QueryBatchResponse(), "verdicts", request.HasField("packed"))
         if subsets is not None:
             _check_rows(subsets.n)
@@ -90,7 +90,7 @@ class Service:
 
     def Suggest(self, request: pb.SuggestRequest, cancel: Cancel) -> pb.SuggestResponse:
         asked = decode_suggest(request, self._limits)
-        index = self._engine.cooccurrences.of(self._dataset(request.dataset))
+        index = self._engine.cooccurrences.of(self._dataset(request))
         answer = suggest(index, asked, self._engine.threads, cancel)
         return _checked(
             _unary(answer, pb.SuggestResponse(), "suggestions", request.HasField("packed"))
@@ -98,7 +98,7 @@ class Service:
 
     def MineMIS(self, request: pb.MineMISRequest, cancel: Cancel) -> Iterator[pb.MineMISResponse]:
         mining = decode.mining(request)
-        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
+        with Snapshot(self._dataset(request), cancel) as snapshot:
             answers = mine_itemsets(snapshot, mining, self._engine.live_copies)
             yield from _stream(answers, pb.MineMISResponse, "itemsets", request.packed)
 
@@ -106,7 +106,7 @@ class Service:
         self, request: pb.MineRulesRequest, cancel: Cancel
     ) -> Iterator[pb.MineRulesResponse]:
         mining, choice = decode.rules(request)
-        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
+        with Snapshot(self._dataset(request), cancel) as snapshot:
             answers = mine_rules(snapshot, mining, choice, self._engine.live_copies)
             yield from _stream(answers, pb.MineRulesResponse, "rules", request.packed)
 
@@ -114,32 +114,42 @@ class Service:
         self, request: pb.DiscoverRequest, cancel: Cancel
     ) -> Iterator[pb.DiscoverResponse]:
         discovery = decode.discovery(request)
-        with Snapshot(self._dataset(request.dataset), cancel) as snapshot, ExitStack() as cleanup:
+        with Snapshot(self._dataset(request), cancel) as snapshot, ExitStack() as cleanup:
             answer = discover(snapshot, discovery, cleanup)
             yield from _stream([answer], pb.DiscoverResponse, "verdicts", request.packed)
 
     def Compare(self, request: pb.CompareRequest, cancel: Cancel) -> Iterator[pb.CompareResponse]:
         comparison = decode.comparison(request)
-        with Snapshot(self._dataset(request.dataset), cancel) as snapshot, ExitStack() as cleanup:
+        with Snapshot(self._dataset(request), cancel) as snapshot, ExitStack() as cleanup:
             answer = compare(TwoGroups(snapshot, comparison), cleanup)
             yield from _stream([answer], pb.CompareResponse, "differences", request.packed)
 
     def Export(self, request: pb.ExportRequest, cancel: Cancel) -> Iterator[pb.ExportResponse]:
         containing, scope = decode.names(request.containing), decode.scope(request.scope)
         limit = decode.positive(request, "limit")
-        answers = export(self._dataset(request.dataset), containing, scope, limit, cancel)
+        answers = export(
+            self._engine.catalog,
+            decode.dataset_name(request.dataset),
+            containing,
+            scope,
+            limit,
+            cancel,
+        )
         return _stream(answers, pb.ExportResponse, "transactions", request.packed)
 
     def Watch(self, request: pb.WatchRequest, cancel: Cancel) -> Iterator[pb.WatchResponse]:
         asked = decode_watch(request, self._engine)
-        dataset, stopping = self._dataset(asked.dataset), self._engine.stopping
+        dataset, stopping = (
+            self._engine.catalog.get(decode.dataset_name(asked.dataset)),
+            self._engine.stopping,
+        )
         for update in watch(dataset, asked.watched, asked.pace, stopping, cancel):
             yield from encode.watch_messages(update, asked.field, asked.is_packed)
 
     def ListItems(self, request: pb.ListItemsRequest, cancel: Cancel) -> pb.ListItemsResponse:
         limit = _at_most(request.limit, _MOST_LISTED, "items") or _LISTED_ITEMS
         self._limits.check("max_name_bytes", len(request.similar_to.encode()))
-        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
+        with Snapshot(self._dataset(request), cancel) as snapshot:
             answer = list_items(
                 View(snapshot, decode.scope(request.scope)), request.similar_to, limit
             )
@@ -148,7 +158,7 @@ class Service:
     def DescribeDataset(
         self, request: pb.DescribeDatasetRequest, cancel: Cancel
     ) -> pb.DescribeDatasetResponse:
-        dataset = self._dataset(request.dataset)
+        dataset = self._dataset(request)
         return pb.DescribeDatasetResponse(dataset=_summary(dataset))
 
     def ListDatasets(
@@ -165,7 +175,7 @@ class Service:
         self, request: pb.ListAttributesRequest, cancel: Cancel
     ) -> pb.ListAttributesResponse:
         limit = _at_most(request.limit, _MOST_LISTED, "values of an attribute") or _LISTED_VALUES
-        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
+        with Snapshot(self._dataset(request), cancel) as snapshot:
             view = View(snapshot, decode.scope(request.scope))
             summaries = list_attributes(view, limit)
         attributes = (encode.attribute(each, view.state) for each in summaries)
@@ -177,7 +187,7 @@ class Service:
         _at_most(len(request.itemsets), _MOST_SERIES, "itemsets")
         periods = _at_most(request.buckets, _MOST_LISTED, "buckets") or _PERIODS
         itemsets = decode.non_empty(decode_rows(request.itemsets, None, self._limits))
-        with Snapshot(self._dataset(request.dataset), cancel) as snapshot:
+        with Snapshot(self._dataset(request), cancel) as snapshot:
             view = View(snapshot, decode.scope(request.scope))
             edges, transactions, counts = timeline(view, itemsets, periods)
         return pb.TimelineResponse(
@@ -188,8 +198,8 @@ class Service:
             unknown_items=encode.unknown(snapshot.unknown),
         )
 
-    def _dataset(self, name: str) -> Dataset:
-        return self._engine.catalog.get(decode.dataset_name(name))
+    def _dataset(self, request: Any) -> Dataset:
+        return self._engine.catalog.get(decode.dataset_name(request.dataset), request.allow_stale)
 
     def _write(self, write: writes.Write) -> dict[str, Any]:
         state, tally = self._engine.writer.write(write)

@@ -96,9 +96,7 @@ class Conditions:
         """An item that is spelled as one of the latest conditions is the same condition."""
         if len(self._both.columns.find(column.name, "")) > 1:
             snapshot = self._both.snapshot
-            items = snapshot.dataset.vocabulary.find(
-                Texts.of(self._names[-1].tolist()), snapshot.limits
-            )
+            items = snapshot.vocabulary.find(Texts.of(self._names[-1].tolist()), snapshot.limits)
             twins = np.flatnonzero((items >= 0) & (items < len(snapshot.counts)))
             ids[twins] = items[twins]
             for counts in (self._in_first, self._in_both):  # which may now be too high, at no harm

@@ -1,1 +1,1 @@
-"""The SQLite store. `docs/storage.md` describes its format."""
+"""The durable copy of every dataset. `docs/storage.md` describes its format."""

@@ -2,8 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,21 +11,19 @@ from cotally_server.arrays.bag import RowBag
 from cotally_server.arrays.texts import TERMINATOR, Texts
 from cotally_server.arrays.types import AnyArray, BoolArray, Int64Array
 from cotally_server.errors import damaged
+from cotally_server.store.checksums import Row, is_intact
 from cotally_server.store.id_keys import id_keys
 from cotally_server.store.records import SERIALS_IN_A_BLOCK, Block, Records, decode
-from cotally_server.store.schema import Row, is_intact
+from cotally_server.store.session import Reader
 
 NAMES_IN_A_PAGE = 256
 OWN_NAME = -1  # the vocabulary that holds the dataset's name, once in each of two pages
-LISTED = "IN (SELECT value FROM json_each(?))"
 BLOCK = "number, oldest, data, details, ids"
 NO_SERIALS = np.empty(0, np.int64)
 
 _ROWS_IN_A_QUERY, _KEYS_IN_A_QUERY = 64, 2048
 _BYTES_IN_A_PIECE = 2**21
 _LOW_BITS = 2**31 - 1  # so that SQLite's sums of them don't overflow
-
-Query = Callable[[str, Sequence[Any]], list[Row]]
 
 
 class Head(NamedTuple):
@@ -41,14 +39,27 @@ class Head(NamedTuple):
     max_age: int = 0  # in microseconds; 0 means any age
 
 
+class Reply(NamedTuple):
+    """What a write answered, for when it is repeated."""
+
+    request_id: str
+    digest: bytes  # of the request
+    text: str
+    time: int
+
+
 class Ledger:
     """It passes over what an unfinished write has stored, and over what is listed as removed."""
 
-    def __init__(self, query: Query, key: int, name: str) -> None:
+    def __init__(self, reader: Reader, key: int, name: str) -> None:
         self.key, self.name = key, name
-        self._query = query
+        self._query, self._dialect = reader
         self._next_serial = 0
         self._removed = NO_SERIALS  # sorted
+
+    @property
+    def is_swept(self) -> bool:
+        return not self._query("SELECT 1 FROM datasets WHERE key = ?", (self.key,))
 
     def head(self) -> Head | None:
         """None if the dataset is dropped, or not yet made."""
@@ -94,12 +105,13 @@ class Ledger:
                 f"{head.transactions:,} transactions are recorded, but {transactions:,} are there"
             )
             raise damaged(self.name, found)
-        live = f"AND serial < ? AND serial NOT {LISTED}", self._next_serial, listed(self._removed)
+        rest = f"AND serial < ? AND NOT serial {self._dialect.listed}"
+        live = rest, self._next_serial, listed(self._removed)
         if self._tally_of("key", "serial", "ids", *live) != ids.tolist():
             raise damaged(self.name, "the index of its ids is wrong")
-        if self._tally_of("number", "oldest", "blocks INDEXED BY blocks_by_age") != ages.tolist():
+        if self._tally_of("number", "oldest", self._dialect.blocks_by_age) != ages.tolist():
             raise damaged(self.name, "the index of its times is wrong")
-        self._loads("")
+        self.loads()
 
     def fetch(self, serials: Int64Array) -> Iterator[Records]:
         """Those of these sorted serials that it has, in pieces."""
@@ -109,7 +121,8 @@ class Ledger:
 
     def serials_of(self, ids: Texts) -> Int64Array:
         """-1 for an id that it doesn't have."""
-        query = f"SELECT group_concat(serial) FROM ids WHERE dataset = ? AND key {LISTED}"
+        joined, is_listed = self._dialect.joined_serials, self._dialect.listed
+        query = f"SELECT {joined} FROM ids WHERE dataset = ? AND key {is_listed}"
         found = [
             np.fromstring(
                 self._query(query, (self.key, listed(keys)))[0][0] or "", np.int64, sep=","
@@ -153,9 +166,12 @@ class Ledger:
                     return serials[0]
         return _earliest(times, serials, n)[1]
 
+    def loads(self, rest: str = "", *values: object) -> list[Row]:
+        return self._select("fingerprint, first_serial, stop_serial", "loads", rest, *values)
+
     def has_load(self, fingerprint: str) -> bool:
         """Whether any of its transactions is left."""
-        loads = self._loads("AND fingerprint = ?", fingerprint)
+        loads = self.loads("AND fingerprint = ?", fingerprint)
         return any(self._has_any(first, stop) for _, first, stop in loads)
 
     def _has_any(self, first: int, stop: int) -> bool:
@@ -186,7 +202,7 @@ class Ledger:
         # In two steps: SQLite would seek by time alone, and a load's blocks all have one time.
         equal = "AND oldest = ? AND number > ? ORDER BY number LIMIT ?"
         later = "AND oldest > ? AND oldest < ? ORDER BY oldest, number LIMIT ?"
-        limit, source = min(limit, _ROWS_IN_A_QUERY), "blocks INDEXED BY blocks_by_age"
+        limit, source = min(limit, _ROWS_IN_A_QUERY), self._dialect.blocks_by_age
         blocks = self._blocks(later, -(2**63), before, limit, source=source)
         while blocks:
             yield blocks
@@ -198,7 +214,8 @@ class Ledger:
         """For sorted serials."""
         numbers = serials // SERIALS_IN_A_BLOCK
         distinct = chunks(numbers[np.diff(numbers, prepend=-1) > 0], _ROWS_IN_A_QUERY)
-        found = (self._blocks(f"AND number {LISTED}", listed(some)) for some in distinct)
+        rest = f"AND number {self._dialect.listed}"
+        found = (self._blocks(rest, listed(some)) for some in distinct)
         return _in_pieces(found, _BYTES_IN_A_PIECE)
 
     def _blocks(self, rest: str, *values: object, source: str = "blocks") -> list[Block]:
@@ -211,19 +228,16 @@ class Ledger:
             for revision, first, steps in rows
         ]
 
-    def _loads(self, rest: str, *values: object) -> list[Row]:
-        return self._select("fingerprint, first_serial, stop_serial", "loads", rest, *values)
-
     def _select(self, columns: str, source: str, rest: str, *values: object) -> list[Row]:
         query = f"SELECT dataset, {columns}, checksum FROM {source} WHERE dataset = ? {rest}"
         rows = self._query(query, (self.key, *values))
         if not all(map(is_intact, rows)):
-            raise damaged(self.name, f"one of its {source.split()[0]} fails its checksum")
+            raise damaged(self.name, "a row fails its checksum")
         return [row[1:-1] for row in rows]
 
     def _tally_of(self, a: str, b: str, source: str, rest: str = "", *values: object) -> list[int]:
         """As `_tally`, for two columns."""
-        total = f"ifnull(sum(({a} + {b} + ({a} >> 31) + ({b} >> 31)) & {_LOW_BITS}), 0)"
+        total = f"coalesce(sum(({a} + {b} + ({a} >> 31) + ({b} >> 31)) & {_LOW_BITS}), 0)"
         query = f"SELECT count(*), {total} FROM {source} WHERE dataset = ? {rest}"
         return list(self._query(query, (self.key, *values))[0])
 

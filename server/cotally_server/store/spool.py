@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Generic, TypeVar
 
-from cotally_server.store.folder import disk_full
+from cotally_server.errors import disk_full
 
 _Part = TypeVar("_Part")
 

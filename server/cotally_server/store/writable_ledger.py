@@ -2,34 +2,37 @@
 
 Added transactions have serials that the stored head hasn't reached, and removed ones are only
 listed, under a revision that it hasn't reached. So saving the head makes the whole write at once.
+A session that is one transaction needs no list, and erases what it removes as it goes.
 """
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from cotally_server.arrays.texts import TERMINATOR
 from cotally_server.arrays.types import BoolArray, Int64Array
 from cotally_server.errors import damaged, request_id_reused
-from cotally_server.store.connection import Session
+from cotally_server.store.checksums import Row, sealed
 from cotally_server.store.id_keys import id_keys
 from cotally_server.store.ledger import (
-    LISTED,
+    NAMES_IN_A_PAGE,
     OWN_NAME,
     Head,
     Ledger,
+    Reply,
     are_among,
     chunks,
     listed,
 )
+from cotally_server.store.log import Log, LogEntry
 from cotally_server.store.records import SERIALS_IN_A_BLOCK, Block, Records, decode, encode
-from cotally_server.store.schema import PAGE_BYTES, Row, padding_for, sealed
+from cotally_server.store.session import Reader, Session
 
 _SERIALS_IN_A_REMOVAL = 2**14
 _ROWS_IN_A_STATEMENT = 64
+_PAGE_BYTES = 4096
 _IDS_FOR_A_PAGE = 8  # in a step. Ids at random each change a page, but ones that count up share it.
 # Of each table: its unique columns, and the others.
 _COLUMNS = {
@@ -44,56 +47,74 @@ _UPSERTS = {
     + ", ".join(f"{column} = excluded.{column}" for column in (*others, "checksum"))
     for table, (unique, *others) in _COLUMNS.items()
 }
-_ID_ENTRIES = "SELECT ?, json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)"
-
-
-class Reply(NamedTuple):
-    """What a write answered, for when it is repeated."""
-
-    request_id: str
-    digest: bytes  # of the request
-    text: str
-    time: int
 
 
 class WritableLedger(Ledger):
     """For one thread at a time, between its `join` and its session's commit."""
 
-    def __init__(self, session: Session, key: int, name: str) -> None:
-        super().__init__(lambda query, values: self._session.query(query, values), key, name)
-        self.is_in_doubt = True  # the store may hold more than the head, or less than was written
-        self._session = session
+    def __init__(self, session: Session, key: int, name: str, log: Log | None = None) -> None:
+        super().__init__(
+            Reader(lambda *query: self._session.query(*query), session.dialect), key, name
+        )
+        self._session, self._log = session, log
+        self._is_in_doubt = True
         self._purged = range(0)  # since the loads were last looked at
+        self.entry: LogEntry | None = None  # for the write in progress, if other servers follow
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the store may hold more than the head, or less than was written."""
+        return self._is_in_doubt and not self._session.is_atomic
 
     @property
     def removed(self) -> int:
         """How many transactions are listed as removed, and wait for `purge`."""
         return len(self._removed)
 
-    def create(self, name: str) -> None:
+    def create(self, head: Head) -> None:
         """The dataset is unlisted until its first head is saved."""
         self._save("datasets", [self._head_row(None)])
-        self.save_names(OWN_NAME, [(page, [name.encode()]) for page in range(2)])
-        self.is_in_doubt = False
+        self.save_names(OWN_NAME, [(page, [head.name.encode()]) for page in range(2)])
+        self._is_in_doubt = False
+        self.join(self._session, head)
+
+    def copy(self, source: Ledger, head: Head) -> None:
+        self.create(head)
+        for records in source.checked_scan(head):
+            if records.n:
+                self.append(records)
+        for vocabulary in source.vocabularies():
+            self.save_vocabulary(vocabulary, source.names(vocabulary))
+        for fingerprint, first, stop in source.loads():
+            self.save_load(fingerprint, range(first, stop))
+        self.save_head(head)
 
     def join(self, session: Session, head: Head | None) -> None:
-        """Given a head, it first clears away what a failed write, or a crash, has left past it."""
-        self.is_in_doubt |= self._session.error is not None
+        """Given a head, it gets ready for a write, and clears what any failed one has left."""
+        self._is_in_doubt |= self._session.error is not None
         self._session = session
-        if head and self.is_in_doubt:
-            self._discard_after(head)
-            self.is_in_doubt = False
+        if head:
+            if self.is_in_doubt:
+                self._discard_after(head)
+            self._is_in_doubt, self._next_serial = False, head.next_serial
+            self.entry = LogEntry(self._log, session, self.key, head) if self._log else None
 
     def save_head(self, head: Head | None, reply: Reply | None = None) -> None:
         """None drops the dataset, whose rows are then for `sweep`."""
-        with self._session.step(pages=4) as sql:
-            query = "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?)"
-            is_new = not reply or sql.execute(query, (*sealed(*reply[:3]), reply.time)).rowcount
-            if is_new:
-                sql.execute(*_upsert("datasets", [self._head_row(head)]))
+        with self._session.step(pages=4) as execute:
+            if is_new := not reply or execute(*_insertion([reply])):
+                execute(*_upsert("datasets", [self._head_row(head)]))
         if reply and not is_new:  # a write to another dataset has taken the id meanwhile
             raise request_id_reused(reply.request_id)
-        self.is_in_doubt = False
+        if head and self.entry:
+            self.entry.append(head)
+        elif self._log:
+            self._log.unlist(self._session, self.name)
+        self._is_in_doubt = False
+
+    def save_vocabulary(self, vocabulary: int, names: list[bytes]) -> None:
+        firsts = range(0, len(names), NAMES_IN_A_PAGE)
+        self.save_names(vocabulary, enumerate(names[at : at + NAMES_IN_A_PAGE] for at in firsts))
 
     def save_names(self, vocabulary: int, pages: Iterable[tuple[int, Sequence[bytes]]]) -> None:
         emptied = []
@@ -102,7 +123,7 @@ class WritableLedger(Ledger):
             for page, names in pages:
                 if any(names):
                     data = TERMINATOR.join([*names, b""])
-                    yield padding_for([data]), *sealed(self.key, vocabulary, page, data)
+                    yield self._dialect.padding([data]), *sealed(self.key, vocabulary, page, data)
                 else:
                     emptied.append(page)
 
@@ -114,21 +135,28 @@ class WritableLedger(Ledger):
 
     def append(self, records: Records) -> None:
         """Adds some transactions, whose serials are above all others."""
-        self.is_in_doubt, self._next_serial = True, int(records.serials[-1]) + 1
+        self._is_in_doubt, self._next_serial = True, int(records.serials[-1]) + 1
         blocks = encode(records)
         for last in self._blocks("AND number = ?", blocks[0].number):
             blocks[0] = last.followed_by(blocks[0])
         self._save_blocks(blocks)
-        self._index_ids(f"INSERT INTO ids {_ID_ENTRIES}", records)
+        self._index_ids(f"INSERT INTO ids {self._dialect.id_entries}", records)
 
     def remove(self, serials: Int64Array, revision: int) -> Iterator[Records]:
-        """Lists transactions as removed, and yields them in pieces, by serial."""
-        self.is_in_doubt, serials, found = True, np.sort(serials), 0
-        for records in self.fetch(serials):
-            found += records.n
-            yield records
+        """Yields the transactions in pieces, by serial."""
+        self._is_in_doubt, serials, found = True, np.sort(serials), 0
+        for blocks in self._blocks_of(serials):
+            records = self._live(blocks)
+            chosen = are_among(records.serials, serials)
+            if self._session.is_atomic:
+                self._erase(blocks, records, chosen)
+            found += int(np.count_nonzero(chosen))
+            yield records.take(chosen)
         if found != len(serials):
             raise damaged(self.name, "some of its transactions are missing")
+        if self._session.is_atomic:
+            self._forget_emptied_loads(serials)
+            return
         rows = (
             sealed(self.key, revision, int(some[0]), _compressed(some))
             for some in chunks(serials, _SERIALS_IN_A_REMOVAL)
@@ -149,20 +177,20 @@ class WritableLedger(Ledger):
         query = "DELETE FROM removals WHERE dataset = ? AND (revision, first_serial) <= (?, ?)"
         self._session.change(query, (self.key, *removals[-1][:2]))
         self._removed = np.delete(self._removed, self._removed.searchsorted(serials))
-        ends = [int(serials[0]), int(serials[-1]), *self._purged[:1], *self._purged[-1:]]
-        self._purged = range(min(ends), max(ends) + 1)
-        if not self.removed:
-            self._forget_emptied_loads()
+        self._forget_emptied_loads(serials)
 
     def sweep(self, session: Session) -> bool:
         """Deletes some of an unlisted dataset's rows, and says whether any may be left."""
         self._session, pages = session, session.step_pages
+        # Not if the commit that made it went through after all, unknown to its writer.
+        if not self._query("SELECT 1 FROM datasets WHERE key = ? AND is_listed = 0", (self.key,)):
+            return False
         for table, columns, limit in (
-            ("blocks", "rowid", pages // 2),
+            ("blocks", "dataset, number", pages // 2),
             ("ids", "dataset, key, serial", pages * 32),
-            ("removals", "rowid", pages // 2),
+            ("removals", "dataset, revision, first_serial", pages // 2),
             ("loads", "dataset, fingerprint", pages * 32),
-            ("names", "rowid", pages // 2),
+            ("names", "dataset, vocabulary, page", pages // 2),
         ):
             some = f"SELECT {columns} FROM {table} WHERE dataset = ? LIMIT {limit + 1}"
             query = f"DELETE FROM {table} WHERE ({columns}) IN ({some})"
@@ -170,7 +198,6 @@ class WritableLedger(Ledger):
                 self._session.change(query, (self.key,), pages)
                 return True
         self._session.change("DELETE FROM datasets WHERE key = ?", (self.key,))
-        session.commit()
         return False
 
     def _discard_after(self, head: Head) -> None:
@@ -194,7 +221,7 @@ class WritableLedger(Ledger):
 
     def _erase(self, blocks: list[Block], records: Records, chosen: BoolArray) -> None:
         """The index goes first, since after a crash only the blocks could say what it holds."""
-        query = f"DELETE FROM ids WHERE (dataset, key, serial) IN ({_ID_ENTRIES})"
+        query = f"DELETE FROM ids WHERE (dataset, key, serial) IN ({self._dialect.id_entries})"
         self._index_ids(query, records.take(chosen))
         self._save_blocks(kept := encode(records.take(~chosen)))
         emptied = {each.number for each in blocks} - {each.number for each in kept}
@@ -202,13 +229,18 @@ class WritableLedger(Ledger):
 
     def _delete(self, table: str, column: str, values: Int64Array) -> None:
         for some in chunks(values, self._session.step_pages // 2 + 1):
-            query = f"DELETE FROM {table} WHERE dataset = ? AND {column} {LISTED}"
+            query = f"DELETE FROM {table} WHERE dataset = ? AND {column} {self._dialect.listed}"
             self._session.change(query, (self.key, listed(some)), 2 * len(some))
 
-    def _forget_emptied_loads(self) -> None:
-        purged, self._purged = self._purged, range(0)
+    def _forget_emptied_loads(self, erased: Int64Array) -> None:
+        """Only once nothing is listed as removed, since it would have to read past all that."""
+        ends = [int(erased[0]), int(erased[-1]), *self._purged[:1], *self._purged[-1:]]
+        self._purged = purged = range(min(ends), max(ends) + 1)
+        if self.removed:
+            return
+        self._purged = range(0)
         rest = "AND stop_serial > ? AND first_serial < ?"
-        for fingerprint, first, stop in self._loads(rest, purged.start, purged.stop):
+        for fingerprint, first, stop in self.loads(rest, purged.start, purged.stop):
             if not self._has_any(first, stop):
                 query = "DELETE FROM loads WHERE dataset = ? AND fingerprint = ?"
                 self._session.change(query, (self.key, fingerprint))
@@ -222,13 +254,19 @@ class WritableLedger(Ledger):
             pages = min(len(np.unique(keys[some] >> 16)), len(some) // _IDS_FOR_A_PAGE + 1)
             self._session.change(statement, (self.key, pairs), pages + len(some) // 128)
 
+    def _padding(self, block: Block) -> bytes:
+        """Item numbers and times say nothing of anyone once the names are gone."""
+        return self._dialect.padding(block[2:]) if block.details or block.ids else b""
+
     def _save_blocks(self, blocks: Iterable[Block]) -> None:
-        self._save("blocks", ((_padding(block), *sealed(self.key, *block)) for block in blocks))
+        self._save(
+            "blocks", ((self._padding(block), *sealed(self.key, *block)) for block in blocks)
+        )
 
     def _save(self, table: str, rows: Iterable[Row]) -> None:
         """Many rows in a statement, since each statement must get the GIL back."""
         some: list[Row] = []
-        size, most = 0, self._session.step_pages * PAGE_BYTES
+        size, most = 0, self._session.step_pages * _PAGE_BYTES
         for row in rows:
             some.append(row)
             size += sum(len(value) for value in row if type(value) is bytes)
@@ -243,18 +281,23 @@ class WritableLedger(Ledger):
         return sealed(self.key, int(head is not None), uid, int(folded), *numbers)
 
 
+def save_replies(session: Session, replies: list[Reply]) -> None:
+    if replies:
+        session.change(*_insertion(replies), len(replies))
+
+
+def _insertion(replies: list[Reply]) -> tuple[str, list[object]]:
+    return _upsert("requests", [(*sealed(*reply[:3]), reply.time) for reply in replies])
+
+
 def _upsert(table: str, rows: list[Row]) -> tuple[str, list[object]]:
     values = ", ".join([f"(?{', ?' * (len(rows[0]) - 1)})"] * len(rows))
-    return f"INSERT INTO {table} VALUES {values} {_UPSERTS[table]}", list(chain.from_iterable(rows))
+    conflict = _UPSERTS.get(table, "ON CONFLICT DO NOTHING")
+    return f"INSERT INTO {table} VALUES {values} {conflict}", list(chain.from_iterable(rows))
 
 
 def _pages(size: int, rows: int) -> int:
-    return max(size // PAGE_BYTES, rows // 2) + 1
-
-
-def _padding(block: Block) -> bytes:
-    """Item numbers and times say nothing of anyone once the names are gone."""
-    return padding_for(block[2:]) if block.details or block.ids else b""
+    return max(size // _PAGE_BYTES, rows // 2) + 1
 
 
 def _compressed(serials: Int64Array) -> bytes:

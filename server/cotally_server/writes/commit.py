@@ -13,9 +13,9 @@ from cotally_server.dataset.state import Dataset, state_of
 from cotally_server.dataset.values import State
 from cotally_server.dataset.version import Version
 from cotally_server.errors import not_found, request_id_reused
-from cotally_server.store.connection import Transaction
-from cotally_server.store.ledger import Head
-from cotally_server.store.writable_ledger import Reply
+from cotally_server.store.contents import reply_to
+from cotally_server.store.ledger import Head, Reply
+from cotally_server.store.session import Session, Transaction
 from cotally_server.writes.edit import Edit
 from cotally_server.writes.kinds import Drop, Tally, Write
 
@@ -42,9 +42,9 @@ def now() -> int:
 
 
 class Commit:
-    def __init__(self, catalog: Catalog, name: str) -> None:
+    def __init__(self, catalog: Catalog, name: str, session: Session) -> None:
         self._catalog, self._resources, self._name = catalog, catalog.resources, name
-        self._session = self._resources.store.session(name)
+        self._session = session
         self._now = now()
         self._cleanup = ExitStack()
         self._touched: set[Dataset] = set()
@@ -70,7 +70,9 @@ class Commit:
                 if self._catalog.by_name.get(self._name) is not dataset:
                     dataset.drop()
                 else:
-                    dataset.names_were_saved(self._session.error is None)
+                    # A write that was undone may have saved some of the pages.
+                    is_saved = not any(isinstance(each, Exception) for each in outcomes)
+                    dataset.version.vocabularies.finish_saving(is_saved)
                     dataset.free_unused_names()
                     dataset.hold_memory()
                 self._catalog.untidy.add(dataset)
@@ -80,7 +82,7 @@ class Commit:
     def _attempt(self, write: Write) -> _Stored | Exception:
         try:
             # A write that fails gives back its room in the budget at once, for those behind it.
-            with ExitStack() as cleanup:
+            with ExitStack() as cleanup, self._session.attempt():
                 receipt, edit = self._store(write, cleanup)
                 self._cleanup.push(cleanup.pop_all())
         except Exception as error:
@@ -92,10 +94,10 @@ class Commit:
     def _store(self, write: Write, cleanup: ExitStack) -> tuple[Receipt, Edit | None]:
         write.cancel.check()
         store, request_id = self._resources.store, write.request_id
-        if request_id and (earlier := store.reply_to(self._session, request_id)):
-            if earlier[0] != write.digest:
+        if request_id and (earlier := reply_to(self._session.query, request_id)):
+            if earlier.digest != write.digest:
                 raise request_id_reused(request_id)
-            state, tally = json.loads(earlier[1])
+            state, tally = json.loads(earlier.text)
             return Receipt(State(*state), tally), None
 
         if write.needs_room:
@@ -110,7 +112,7 @@ class Commit:
             Reply(request_id, write.digest, json.dumps(receipt), self._now) if request_id else None
         )
         if not edit.is_drop:
-            dataset.save_names()
+            edit.version.vocabularies.save(dataset.ledger)
             dataset.expect(edit.version.completed(edit.head))
         dataset.ledger.save_head(None if edit.is_drop else edit.head, reply)
         return receipt, edit
@@ -143,7 +145,7 @@ class Commit:
         head = Head(self._name, uuid.uuid4().hex, write.folded)
         dataset = Dataset(store.new_ledger(self._session, self._name), head, self._resources)
         self._touched.add(dataset)
-        dataset.ledger.create(self._name)
+        dataset.ledger.create(head)
         return dataset, dataset.version
 
     def _conclude(self, attempt: _Stored | Exception) -> Receipt | Exception:
@@ -155,6 +157,6 @@ class Commit:
         if edit and edit.is_drop:
             self._catalog.by_name.pop(self._name).drop()
         elif edit:
-            edit.dataset.apply(edit.version, edit.steps(), edit.changes())
+            edit.dataset.apply(edit.delta)
             self._catalog.by_name[self._name] = edit.dataset
         return receipt

@@ -1,56 +1,30 @@
 """One write to one dataset, as it is resolved into rows and put in the store."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from cotally._columns.packed import pack_texts
-from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.table import narrowed
 from cotally_server.arrays.texts import Texts
-from cotally_server.arrays.types import AnyArray, BoolArray, FloatArray, Int32Array, Int64Array
-from cotally_server.dataset.feed import BACKLOG_BYTES, Changes
-from cotally_server.dataset.partitions import Step, placement
+from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, Int64Array
+from cotally_server.dataset.delta import Delta
 from cotally_server.dataset.row_errors import naming_the_row
 from cotally_server.dataset.state import Dataset, Resources
 from cotally_server.dataset.values import NO_TIME, NamedRows, TextColumn
 from cotally_server.dataset.version import Version
-from cotally_server.dataset.vocabulary import ATTRIBUTES, FIRST_TEXTS, ITEMS, distinct
+from cotally_server.dataset.vocabularies import ids_in
+from cotally_server.dataset.vocabulary import ATTRIBUTES, FIRST_TEXTS, ITEMS
 from cotally_server.errors import InvalidArgumentError, LimitExceededError, quoted
 from cotally_server.limits import DATASET_ATTRIBUTES, DATASET_TRANSACTIONS, SHARD_OCCURRENCES
+from cotally_server.store.log import Change
 from cotally_server.store.records import NO_IDS, Records, serials_for
-from cotally_server.store.spool import Spool
 from cotally_server.trees.details import Details, attribute_id, is_present
+from cotally_server.writes.part import Ids
 
-_BYTES_IN_A_STEP = size_threshold(2**23, 2**14)
-_IDS_AT_A_TIME = 2**15
 # What a shard takes at most, with the room that it keeps for growth.
 _BYTES_FOR_AN_OCCURRENCE, _BYTES_FOR_A_ROW, _BYTES_FOR_A_DETAIL = 12, 96, 10
-
-
-class Ids(NamedTuple):
-    """Those of some rows."""
-
-    are_given: BoolArray
-    texts: Texts  # of the rows that have one
-
-    @staticmethod
-    def of(ids: Sequence[str], rows: int) -> "Ids":
-        """`ids` has one for each row, which may be empty, or none at all."""
-        if not ids:
-            return Ids(np.zeros(rows, np.bool_), NO_IDS)
-        # In pieces, since each keeps the GIL.
-        pieces = (ids[first : first + _IDS_AT_A_TIME] for first in range(0, rows, _IDS_AT_A_TIME))
-        texts = Texts(b"".join(map(pack_texts, pieces)))
-        are_given = texts.lengths > 0
-        return Ids(are_given, texts if are_given.all() else texts.take(np.flatnonzero(are_given)))
-
-    def take(self, chosen: BoolArray) -> "Ids":
-        return Ids(self.are_given[chosen], self.texts.take(np.flatnonzero(chosen[self.are_given])))
 
 
 class Edit:
@@ -58,7 +32,8 @@ class Edit:
         self, dataset: Dataset, before: Version, now: int, resources: Resources, cleanup: ExitStack
     ) -> None:
         self.dataset, self.ledger, self.resources = dataset, dataset.ledger, resources
-        self.version = before.successor()
+        self.delta = Delta(before, resources.store.folder)
+        self.version = self.delta.version
         self.head = before.head._replace(revision=before.head.revision + 1)
         self.now = now
         self.first_serial = before.head.next_serial
@@ -66,17 +41,10 @@ class Edit:
         self._cleanup = cleanup
         self._rows_given = self._rows_added = 0
         self._spellings: dict[int, bytes] = {}  # of the attributes that it gives
-        self._changes: tuple[list[Records], list[Records]] = [], []  # while they are few
-        self._changed_bytes = 0
-        # What no step has yet, each with its workers.
-        self._added: list[tuple[Records, AnyArray]] = []
-        self._removed: list[tuple[Int64Array, AnyArray]] = []
-        self._spool: Spool[Step] = Spool(resources.store.folder)
-        self._steps: list[Callable[[], Step]] = []
 
     def rows_of(self, named: NamedRows) -> Rows:
         """Sorted sets of ids. New names get new ids."""
-        check = partial(self.dataset.vocabulary.find, limits=self.resources.limits)
+        check = partial(self.version.vocabularies[ITEMS].find, limits=self.resources.limits)
         with naming_the_row(named, check, self._rows_given):
             ids = self._ids_of(ITEMS, named)
         self._rows_given += named.rows.n
@@ -120,7 +88,7 @@ class Edit:
         self.head = head._replace(
             transactions=head.transactions + rows.n, next_serial=int(serials[-1])
         )
-        homes = self._count(records, 1)
+        self._take_in(records, 1)
         if (
             self.head.transactions > DATASET_TRANSACTIONS
             or self.version.shard_occurrences.max() > SHARD_OCCURRENCES
@@ -130,19 +98,12 @@ class Edit:
                 f"{SHARD_OCCURRENCES:,} item occurrences a worker. Set a window, or add workers."
             )
         self.ledger.append(records._replace(ids=ids.texts))
-        if sum(each.nbytes for each, _ in self._added) > _BYTES_IN_A_STEP:
-            step = self._adding_step()._replace(more=True)
-            self._steps.append(self._spool.put(step, step.added.nbytes))
-            self._added.clear()
-        self._added.append((records, homes))
 
     def remove(self, serials: Int64Array) -> int:
         """Removes the transactions with these distinct serials, and returns how many they are."""
         if len(serials):
             for records in self.ledger.remove(serials, self.head.revision):
-                homes = self._count(records._replace(ids=NO_IDS), -1)
-                self._removed.append((records.serials, narrowed(homes)))
-                self._doubt_names(records)
+                self._take_in(records._replace(ids=NO_IDS), -1)
             self.head = self.head._replace(transactions=self.head.transactions - len(serials))
         return len(serials)
 
@@ -156,33 +117,12 @@ class Edit:
             self.remove(surplus)
         return np.append(aged, surplus)
 
-    def steps(self) -> Iterator[Step]:
-        for get in self._steps:
-            yield get()
-        step = self._adding_step()
-        if self._removed:
-            serials, homes = map(np.concatenate, zip(*self._removed, strict=True))
-            step = step._replace(removed=serials, removed_from=homes)
-        yield step
-
-    def changes(self) -> Changes | None:
-        """Unless they are more than a feed keeps."""
-        if self._changed_bytes > BACKLOG_BYTES:
-            return None
-        return Changes(*map(Records.concatenate, self._changes))
-
-    def _adding_step(self) -> Step:
-        if not self._added:
-            return Step()
-        records, homes = zip(*self._added, strict=True)
-        return Step(Records.concatenate(records), np.concatenate(homes))
-
     def _ids_of(self, number: int, named: NamedRows) -> Int32Array:
-        vocabulary = self.dataset.vocabulary_for(number)
+        vocabulary = self.version.vocabularies[number]
         before = vocabulary.nbytes
         ids, new = vocabulary.add(named, self.resources.limits)
         if len(new):
-            self.dataset.may_be_unused(number, new)
+            self.version.vocabularies.doubt(number, new)
             self._reserve(vocabulary.nbytes - before)
         return ids
 
@@ -217,24 +157,20 @@ class Edit:
         has_customers = details.customers is not None or self.version.with_customer > 0
         return (len(held) + new + 2 * has_customers) * n + new * self.head.transactions
 
-    def _doubt_names(self, removed: Records) -> None:
-        self.dataset.may_be_unused(ITEMS, distinct(removed.rows.items))
-        for attribute, column in removed.details.attributes.items():
-            name, is_numeric = divmod(attribute, 2)
-            self.dataset.may_be_unused(ATTRIBUTES, np.array([name], np.int32))
-            if not is_numeric:
-                self.dataset.may_be_unused(FIRST_TEXTS + name, distinct(column[column >= 0]))
+    def _take_in(self, records: Records, sign: int) -> None:
+        if entry := self.ledger.entry:
+            entry.add(Change(sign, records, self._names_brought_by(records) if sign > 0 else {}))
+        self.delta.take_in(records, sign)
 
-    def _count(self, records: Records, sign: int) -> AnyArray:
-        """Takes in what is added (1) or removed (-1), and returns the worker of each."""
-        version = self.version
-        homes, occurrences = placement(records, self.resources.pool.size)
-        version.count(records, sign)
-        version.shard_occurrences = version.shard_occurrences + sign * occurrences
-        self._changed_bytes += records.nbytes
-        if self._changed_bytes <= BACKLOG_BYTES:
-            self._changes[sign < 0].append(records)
-        return homes
+    def _names_brought_by(self, added: Records) -> dict[int, tuple[Int32Array, Texts]]:
+        """Those that had no use. Another server may have freed them, here and in the store."""
+        names = {}
+        for number, ids in ids_in(added).items():
+            if len(ids := ids[self.version.counts_of(number, ids) == 0]):
+                vocabulary = self.version.vocabularies[number]
+                vocabulary.mark_unsaved(ids)
+                names[number] = ids, Texts.of(vocabulary.names[ids].tolist())
+        return names
 
     def _reserve_for_a_rebuild(self, n: int) -> None:
         """A large write outgrows every shard at once, and readers keep the old ones meanwhile."""

@@ -1,4 +1,4 @@
-"""The work that no caller waits for: expiry, purging, and replacing lost workers.
+"""The work that no caller waits for: expiry, purging, replacing workers, following other servers.
 
 A round looks only at the datasets that were written to or are due, so idle ones cost nothing.
 """
@@ -13,27 +13,29 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from cotally_server.dataset.catalog import Catalog
+from cotally_server.dataset.replica import Replica
 from cotally_server.dataset.state import Dataset
 from cotally_server.errors import (
     DamagedError,
     DatasetNotFoundError,
+    DiskFullError,
     NoSpaceError,
+    OverloadedError,
     ServiceError,
     UnavailableError,
     quoted,
 )
 from cotally_server.pool.requests import Ping
-from cotally_server.store.folder import DiskFullError
 from cotally_server.writes.commit import now
 from cotally_server.writes.kinds import Expire, Write
-from cotally_server.writes.turns import Turns
 
 log = logging.getLogger(__name__)
 
 REQUEST_ID_SECONDS = 3600
 
 _SECONDS_BETWEEN_ROUNDS = 0.2
-_SECONDS_BETWEEN_ERASURES = 10
+_SECONDS_BETWEEN_LOOKS = 0.05  # at what other servers have written
+_SECONDS_BETWEEN_SWEEPS_OF_LOADS, _SECONDS_FOR_AN_IDLE_LOAD = 5, 600
 _SECONDS_AFTER_A_FAULT = 5
 _SECONDS_TO_FINISH = 5
 _THREADS = 16  # most of which wait for a turn, if they are needed at all
@@ -44,27 +46,25 @@ class Housekeeper:
     def __init__(
         self,
         catalog: Catalog,
-        turns: Turns,
         write: Callable[[Write], object],
         on_rebuild: Callable[[], None],
     ) -> None:
         self.rebuilds = 0
-        self._catalog, self._turns, self._write, self._on_rebuild = (
-            catalog,
-            turns,
-            write,
-            on_rebuild,
-        )
+        self._catalog, self._turns = catalog, catalog.turns
+        self._write, self._on_rebuild = write, on_rebuild
         self._store, self._pool, _, _ = catalog.resources
         self._lock = threading.Lock()
         self._running: dict[Hashable, threading.Event] = {}  # each is set when its job ends
         self._due: dict[str, int] = {}  # by name: no later than its next expiry
         self._calendar: list[tuple[int, str]] = []  # a heap of the same, and of outdated entries
-        self._next_erasure = 0.0
+        self._next_sweep_of_loads = 0.0
         self._stopping, self._deadline = threading.Event(), float("inf")
         self._threads = ThreadPoolExecutor(_THREADS, "housekeeper")
-        self._thread = threading.Thread(target=self._run, name="housekeeper", daemon=True)
-        self._thread.start()
+        self._loops = [threading.Thread(target=self._run, name="housekeeper", daemon=True)]
+        if isinstance(catalog, Replica):
+            self._loops.append(threading.Thread(target=self._follow, args=[catalog], daemon=True))
+        for loop in self._loops:
+            loop.start()
 
     def make_room(self) -> None:
         """Tidies now, and gives the disk back what that frees."""
@@ -78,7 +78,8 @@ class Housekeeper:
         """Spends a few more seconds on erasing what was deleted. The next start does the rest."""
         self._deadline = time.monotonic() + _SECONDS_TO_FINISH
         self._stopping.set()
-        self._thread.join()
+        for loop in self._loops:
+            loop.join()
         self._start_tidying()
         self._threads.shutdown()
 
@@ -90,6 +91,20 @@ class Housekeeper:
                 self._threads.submit(self._guarded, partial(self._expire, name))
             self._start_tidying()
             self._start("store", self._tidy_store)
+
+    def _follow(self, replica: Replica) -> None:
+        """Reads catch up by themselves. This is for watches, and so that reads seldom need to."""
+
+        def look() -> None:
+            for name in replica.behind():
+                self._start(("follow", name), partial(replica.follow, name))
+
+        while not self._stopping.wait(_SECONDS_BETWEEN_LOOKS):
+            self._guarded(look)
+
+    def _check_time(self) -> None:
+        if self._stopping.is_set():
+            raise UnavailableError("The server is stopping.")
 
     def _start_tidying(self) -> list[threading.Event]:
         for dataset in list(self._catalog.untidy):
@@ -113,7 +128,7 @@ class Housekeeper:
     def _guarded(self, job: Callable[[], None]) -> None:
         try:
             job()
-        except (DiskFullError, UnavailableError):
+        except (DiskFullError, OverloadedError, UnavailableError):
             pass  # the next round will do
         except Exception:
             log.exception("housekeeping failed")
@@ -137,14 +152,18 @@ class Housekeeper:
         """In one short turn. Says whether much is left."""
         if dataset.is_dropped:
             return dataset.sweep()
-        with self._turns.of(dataset.head.name):
+        name = dataset.head.name
+        with self._turns.of(name):
+            if not (dataset.is_dropped or dataset.damage or self._stopping.is_set()):
+                dataset.tidy_memory()
+                self._schedule(dataset)
+            if dataset.damage or not dataset.has_untidy_store:
+                return False
+        with self._catalog.writing(name, self._check_time) as session:
             if dataset.is_dropped or dataset.damage:
                 return dataset.is_dropped
-            if not self._stopping.is_set():
-                dataset.tidy_workers()
             try:
-                self._schedule(dataset)  # first, since a full disk may stop the rest
-                dataset.tidy_store()
+                dataset.tidy_store(session)
             except DamagedError as error:
                 dataset.mark_damaged(error)
                 return False
@@ -193,17 +212,11 @@ class Housekeeper:
             self._catalog.untidy.add(dataset)  # which puts it in the calendar again
 
     def _tidy_store(self) -> None:
-        store = self._store
-        if store.is_short_of_room:
-            store.regain_room()
-        elif time.monotonic() > self._next_erasure:
-            self._next_erasure = time.monotonic() + _SECONDS_BETWEEN_ERASURES
-            store.finish_erasing()
-        store.forget_replies(now() - REQUEST_ID_SECONDS * 10**6)
-        while (
-            not self._stopping.is_set() and time.monotonic() < self._next_erasure and store.shrink()
-        ):
-            pass
+        self._store.tidy(lambda: not self._stopping.is_set())
+        self._store.forget_replies(now() - REQUEST_ID_SECONDS * 10**6)
+        if time.monotonic() > self._next_sweep_of_loads:
+            self._next_sweep_of_loads = time.monotonic() + _SECONDS_BETWEEN_SWEEPS_OF_LOADS
+            self._store.staged.forget_idle(_SECONDS_FOR_AN_IDLE_LOAD)
 
     def _rebuild_workers(self) -> None:
         pool = self._pool
@@ -221,5 +234,5 @@ class Housekeeper:
                     dataset.partitions.missing.update(workers)
                     self._catalog.untidy.add(dataset)
                     if not self._stopping.is_set():
-                        self._guarded(dataset.tidy_workers)
+                        self._guarded(dataset.tidy_memory)
         pool.mark_rebuilt()

@@ -13,11 +13,12 @@ from cotally_server.arrays.types import BoolArray, Int64Array
 from cotally_server.dataset.customers import digest
 from cotally_server.dataset.shards import Select, SelectCustomers, shard_of
 from cotally_server.dataset.values import NamedRows
+from cotally_server.dataset.vocabulary import ITEMS
 from cotally_server.errors import IdConflictError, InvalidArgumentError, quoted
 from cotally_server.trees.details import Details
 from cotally_server.trees.shard import Selection
-from cotally_server.writes.edit import Edit, Ids
-from cotally_server.writes.staging import Part
+from cotally_server.writes.edit import Edit
+from cotally_server.writes.part import Ids, Part
 
 Tally = dict[str, int]
 
@@ -59,10 +60,8 @@ class Insert(Write):
         tally = {"inserted": 0, "replaced": 0, "skipped": 0}
         for get in self.parts():
             self.cancel.check()
-            transactions, customers = get()
-            rows, times = edit.rows_of(transactions.items), transactions.times
-            ids = Ids.of(transactions.ids, rows.n)
-            details = Details(customers, edit.columns_of(transactions.attributes))
+            items, ids, times, customers, attributes = get()
+            rows, details = edit.rows_of(items), Details(customers, edit.columns_of(attributes))
             serials = _serials_of(edit, ids)
             known = serials[serials >= 0]
             if len(known) and self.keep_known_ids:
@@ -119,7 +118,7 @@ class DeleteRows(Write):
 
     def resolve(self, edit: Edit) -> Tally:
         pool, limits = edit.resources.pool, edit.resources.limits
-        ids = edit.dataset.vocabulary.find(self.rows.names, limits)
+        ids = edit.version.vocabularies[ITEMS].find(self.rows.names, limits)
         rows = self.rows.rows
         bag = RowBag()
         bag.add(rows.take(rows.sum(ids[rows.items] < 0) == 0).relabel(ids))
@@ -147,7 +146,8 @@ class DeleteCustomers(Write):
 
     def resolve(self, edit: Edit) -> Tally:
         store, pool, _, _ = edit.resources
-        digests = np.array([digest(each, store.customer_key) for each in self.customers], np.int64)
+        key = store.customer_key
+        digests = np.array([digest(each, key) for each in self.customers], np.int64)
         serials = pool.ask_all(SelectCustomers(edit.version.shard_key, digests))
         return {"deleted": edit.remove(np.concatenate(serials))}
 

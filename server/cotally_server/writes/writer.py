@@ -7,12 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from cotally_server.dataset.catalog import Catalog
-from cotally_server.errors import UnavailableError
-from cotally_server.store.folder import DiskFullError
+from cotally_server.dataset.turns import Turns
+from cotally_server.errors import DiskFullError, UnavailableError
 from cotally_server.writes.commit import Commit, Receipt
 from cotally_server.writes.housekeeper import Housekeeper
 from cotally_server.writes.kinds import Write
-from cotally_server.writes.turns import Turns
 
 log = logging.getLogger(__name__)
 
@@ -25,11 +24,12 @@ class _Job:
 
 class Writer:
     def __init__(self, catalog: Catalog, on_rebuild: Callable[[], None]) -> None:
-        self._catalog, self._resources, self._turns = catalog, catalog.resources, Turns()
+        self._catalog, self._resources = catalog, catalog.resources
+        self._turns = Turns()  # to take the writes that wait, and ask the catalog for its turn
         self._lock = threading.Lock()
         self._waiting: dict[str, list[_Job]] = {}
         self._is_closed = False
-        self._housekeeper = Housekeeper(catalog, self._turns, self._write, on_rebuild)
+        self._housekeeper = Housekeeper(catalog, self._write, on_rebuild)
 
     @property
     def commits(self) -> int:
@@ -60,7 +60,7 @@ class Writer:
         except DiskFullError:
             if write.needs_room:
                 raise
-        self._resources.store.finish_erasing()  # in the room that the failure has released
+        self._resources.store.regain_room()  # in the room that the failure has released
         return self._attempt(write)
 
     def _attempt(self, write: Write) -> Receipt:
@@ -79,19 +79,34 @@ class Writer:
         return job.outcome
 
     def _commit(self, jobs: list[_Job]) -> None:
+        name = jobs[0].write.dataset
+
+        def check() -> None:
+            if self._is_closed:
+                raise UnavailableError("The server is stopping.")
+            if all(job.write.cancel for job in jobs):
+                jobs[0].write.cancel.check()
+
         try:
-            while jobs and not self._is_closed:
+            while jobs:
+                check()
                 size = next(
                     (n for n in range(1, len(jobs)) if jobs[n].write.asks_shards), len(jobs)
                 )
-                commit = Commit(self._catalog, jobs[0].write.dataset)
-                outcomes = commit.run([job.write for job in jobs[:size]])
-                for job, outcome in zip(jobs, outcomes, strict=False):
-                    job.outcome = outcome
-                jobs = jobs[len(outcomes) :]
-        except BaseException:
-            # The store is right and the memory may not be, so only a restart is safe.
-            log.critical("a write could not be applied", exc_info=True)
-            os._exit(70)
-        for job in jobs:
-            job.outcome = UnavailableError("The server is stopping.")
+                with self._catalog.writing(name, check) as session:
+                    outcomes = _run_or_exit(Commit(self._catalog, name, session), jobs[:size])
+                    for job, outcome in zip(jobs, outcomes, strict=False):
+                        job.outcome = outcome
+                    del jobs[: len(outcomes)]
+        except Exception as error:
+            for job in jobs:
+                job.outcome = error
+
+
+def _run_or_exit(commit: Commit, jobs: list[_Job]) -> list[Receipt | Exception]:
+    try:
+        return commit.run([job.write for job in jobs])
+    except BaseException:
+        # The store is right and the memory may not be, so only a restart is safe.
+        log.critical("a write could not be applied", exc_info=True)
+        os._exit(70)

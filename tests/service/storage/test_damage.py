@@ -15,7 +15,7 @@ from cotally_server.errors import StartError
 from cotally_server.limits import Limits
 from cotally_server.pool.local import LocalRunner
 from cotally_server.pool.pool import Pool
-from cotally_server.store.store import Store
+from cotally_server.store.sqlite.store import SqliteStore
 from tests.service.data import baskets, day, sql, stored
 from tests.service.servers import Server, until
 
@@ -61,10 +61,12 @@ def served(folder, pool):
         (records,) = dataset.ledger.scan()
         customers, attributes = records.details
         columns = *records.rows, *records[1:4], records.id_column(), customers, *attributes.values()
-        names = {number: each.names.tolist() for number, each in dataset.vocabularies.items()}
+        names = {
+            number: each.names.tolist() for number, each in dataset.version.vocabularies.items()
+        }
         return dataset.head, [column.tolist() for column in columns], names
 
-    with closing(Store(folder, durable=False)) as store:
+    with closing(SqliteStore(folder, durable=False)) as store:
         catalog = Catalog(Resources(store, pool, Limits(), Budget(2**30)))
         return {name: each.damage or contents(each) for name, each in catalog.by_name.items()}
 

@@ -98,7 +98,7 @@ def test_a_window_expires_on_a_full_disk(small_disk):
 
 def test_a_window_that_cannot_expire_gives_no_answers(patched_server, tmp_path):
     server = patched_server("""
-        from cotally_server.store.folder import disk_full
+        from cotally_server.errors import disk_full
 
         @before("cotally_server.store.writable_ledger.WritableLedger.save_head")
         def _(*_):

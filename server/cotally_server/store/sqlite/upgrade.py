@@ -5,11 +5,10 @@ import sqlite3
 import numpy as np
 
 from cotally_server.arrays.texts import TERMINATOR, Texts
-from cotally_server.store.connection import Session
-from cotally_server.store.ledger import NAMES_IN_A_PAGE, Head
+from cotally_server.store.ledger import Head, Reply
 from cotally_server.store.records import Block, Records, decode
-from cotally_server.store.schema import sealed
-from cotally_server.store.writable_ledger import WritableLedger
+from cotally_server.store.session import Session
+from cotally_server.store.writable_ledger import WritableLedger, save_replies
 
 _NAMES_IN_AN_OLD_PAGE = 64
 _BLOCKS_IN_A_PIECE = 2048
@@ -22,15 +21,16 @@ def copy_old_store(old: sqlite3.Connection, version: int, session: Session) -> b
     for key, *fields in old.execute(f"SELECT key, {', '.join(Head._fields)} FROM datasets"):
         head = Head(*fields)
         ledger = WritableLedger(session, key, head.name)
-        ledger.create(head.name)
+        ledger.create(head)
         _copy_names(old, ledger)
         is_whole &= _copy_blocks(old, ledger, version) == head.transactions
         query = "SELECT fingerprint, first_serial, stop_serial FROM loads WHERE dataset = ?"
         for fingerprint, first, stop in old.execute(query, (key,)):
             ledger.save_load(fingerprint, range(first, stop))
         ledger.save_head(head)
-    for *reply, time in old.execute("SELECT id, digest, reply, time FROM requests"):
-        session.change("INSERT INTO requests VALUES (?, ?, ?, ?, ?)", (*sealed(*reply), time))
+    replies = old.execute("SELECT id, digest, reply, time FROM requests")
+    while some := replies.fetchmany(256):
+        save_replies(session, list(map(Reply._make, some)))
     return is_whole
 
 
@@ -39,8 +39,7 @@ def _copy_names(old: sqlite3.Connection, ledger: WritableLedger) -> None:
     query = "SELECT page, data FROM names WHERE dataset = ? ORDER BY page"
     for page, data in old.execute(query, (ledger.key,)):
         names += [b""] * (page * _NAMES_IN_AN_OLD_PAGE - len(names)) + data.split(TERMINATOR)[:-1]
-    firsts = range(0, len(names), NAMES_IN_A_PAGE)
-    ledger.save_names(0, enumerate(names[first : first + NAMES_IN_A_PAGE] for first in firsts))
+    ledger.save_vocabulary(0, names)
 
 
 def _copy_blocks(old: sqlite3.Connection, ledger: WritableLedger, version: int) -> int:

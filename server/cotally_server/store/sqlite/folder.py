@@ -6,20 +6,9 @@ import shutil
 import threading
 from pathlib import Path
 
-from cotally_server.errors import NoSpaceError, StartError
+from cotally_server.errors import StartError
 
 _MOST_RESERVED_BYTES = 2**24
-
-
-class DiskFullError(NoSpaceError):
-    pass
-
-
-def disk_full() -> DiskFullError:
-    return DiskFullError(
-        "The server's disk is full or can't be written, so nothing was written. Delete data, set "
-        "a window, drop a dataset or free some room."
-    )
 
 
 class Folder:

@@ -7,16 +7,18 @@ any moment, since what a write stores stays invisible until its last step.
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cotally_server.errors import damaged
+from cotally_server.errors import damaged, disk_full
+from cotally_server.store.checksums import Row
 from cotally_server.store.fair_lock import FairLock
-from cotally_server.store.folder import Folder, disk_full
-from cotally_server.store.schema import PAGE_BYTES, Row
+from cotally_server.store.session import Execute, Session, Transaction
+from cotally_server.store.sqlite.folder import Folder
+from cotally_server.store.sqlite.schema import PAGE_BYTES, SQLITE
 
 _Result = TypeVar("_Result")
 
@@ -51,11 +53,9 @@ def for_caller(error: Exception, dataset: str) -> Exception:
 
 
 @dataclass
-class Transaction:
-    log_bytes: int  # the size of the log before it
+class _SharedTransaction(Transaction):
+    log_bytes: int = 0  # the size of the log before it
     pages: int = 0  # about how many it has changed
-    is_committed: bool = False
-    error: Exception | None = None  # why it was rolled back
 
 
 class SharedConnection:
@@ -66,17 +66,19 @@ class SharedConnection:
             min(_MOST_PAGES_IN_A_COMMIT, folder.reserve_bytes // PAGE_BYTES // 8) or 1
         )
         self.commits = 0
-        self.open: Transaction | None = None
+        self.open: _SharedTransaction | None = None
         self._folder, self._log = folder, log
         sql.execute("PRAGMA secure_delete = ON")
         sql.execute("PRAGMA cache_size = -16384")
         sql.execute(f"PRAGMA wal_autocheckpoint = {2 * self.commit_pages}")
         sql.execute(f"PRAGMA journal_size_limit = {4 * self.commit_pages * PAGE_BYTES}")
 
-    def begin(self) -> Transaction:
+    def begin(self) -> _SharedTransaction:
         if not self.open:
             self.sql.execute("BEGIN IMMEDIATE")
-            self.open = Transaction(self._log.stat().st_size if self._log.exists() else 0)
+            self.open = _SharedTransaction(
+                log_bytes=self._log.stat().st_size if self._log.exists() else 0
+            )
         return self.open
 
     def commit(self) -> None:
@@ -111,17 +113,12 @@ class SharedConnection:
         self.sql.executescript(f"PRAGMA incremental_vacuum({pages})")
 
 
-class Session:
-    """One writer's steps. Once any of them has been rolled back, it can take no more."""
+class SqliteSession(Session):
+    dialect, is_atomic = SQLITE, False
 
     def __init__(self, shared: SharedConnection, dataset: str = "") -> None:
-        self.step_pages = shared.commit_pages // 4 or 1  # what a step should change at most
-        self.transaction: Transaction | None = None  # that of its last step
+        self.step_pages = shared.commit_pages // 4 or 1
         self._shared, self._dataset = shared, dataset
-
-    @property
-    def error(self) -> Exception | None:
-        return self.error_of(self.transaction)
 
     def error_of(self, transaction: Transaction | None) -> Exception | None:
         if transaction and transaction.error:
@@ -131,22 +128,19 @@ class Session:
     def query(self, statement: str, values: Sequence[Any] = ()) -> list[Row]:
         return self.run(lambda: self._shared.sql.execute(statement, values).fetchall())
 
-    def change(self, statement: str, values: Sequence[Any] = (), pages: int = 1) -> int:
-        """A step of one statement. Returns how many rows it changed."""
-        with self.step(pages) as sql:
-            return sql.execute(statement, values).rowcount
+    def attempt(self) -> AbstractContextManager[None]:
+        return nullcontext()  # what a failed write leaves is past the head, for its ledger to clear
 
     @contextmanager
-    def step(self, pages: int) -> Iterator[sqlite3.Connection]:
-        """Its statements are committed together, or not at all."""
+    def step(self, pages: int) -> Iterator[Execute]:
         shared = self._shared
         with shared.lock:
             self._check()
             try:
-                self.transaction = shared.begin()
-                yield shared.sql
-                self.transaction.pages += pages
-                if self.transaction.pages >= shared.commit_pages:
+                self.transaction = transaction = shared.begin()
+                yield lambda statement, values: shared.sql.execute(statement, values).rowcount
+                transaction.pages += pages
+                if transaction.pages >= shared.commit_pages:
                     shared.commit()
             except Exception as error:
                 shared.roll_back(error)

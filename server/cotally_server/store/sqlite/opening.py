@@ -1,5 +1,6 @@
 """Opens the database file, and makes or upgrades it if need be."""
 
+import contextlib
 import logging
 import os
 import secrets
@@ -8,10 +9,11 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from cotally_server.errors import StartError
-from cotally_server.store.connection import Session, SharedConnection, connect
-from cotally_server.store.folder import Folder
-from cotally_server.store.schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA, sealed
-from cotally_server.store.upgrade import copy_old_store
+from cotally_server.store.checksums import sealed
+from cotally_server.store.sqlite.connection import SharedConnection, SqliteSession, connect
+from cotally_server.store.sqlite.folder import Folder
+from cotally_server.store.sqlite.schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA
+from cotally_server.store.sqlite.upgrade import copy_old_store
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +23,9 @@ FILE_NAME = "cotally.sqlite"
 def open_file(folder: Folder, durable: bool) -> SharedConnection:
     path = folder.path / FILE_NAME
     if path.exists() or _log_of(path).exists():
-        if (version := _format_of(path)) < FORMAT_VERSION:
+        with contextlib.suppress(FileNotFoundError):
+            path.chmod(0o600)  # a backup may have another mode, which SQLite gives its other files
+        if (version := format_of(path)) < FORMAT_VERSION:
             _make(folder, durable, upgrading=version)
     else:
         _make(folder, durable)
@@ -43,11 +47,10 @@ def store_damaged(folder: Path, cause: str) -> StartError:
     )
 
 
-def _format_of(path: Path) -> int:
+def format_of(path: Path) -> int:
     # SQLite would take an empty file for a new database, and delete its log.
     if not path.exists() or not path.stat().st_size:
-        raise store_damaged(path.parent, f"{FILE_NAME} is empty or missing")
-    path.chmod(0o600)  # a restored backup may have another mode, which SQLite gives its other files
+        raise store_damaged(path.parent, f"{path.name} is empty or missing")
     with closing(connect(path)) as sql:
         application, version = (
             int(sql.execute(f"PRAGMA {name}").fetchall()[0][0])
@@ -79,7 +82,7 @@ def _make(folder: Folder, durable: bool, upgrading: int | None = None) -> None:
     try:
         with closing(connect(new)) as sql:
             sql.executescript(f"{SCHEMA} PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;")
-            session = Session(SharedConnection(sql, folder, _log_of(new)))
+            session = SqliteSession(SharedConnection(sql, folder, _log_of(new)))
             session.change(
                 "INSERT INTO secrets VALUES (?, ?), (?, ?)", sealed(secrets.token_bytes()) * 2
             )
@@ -87,15 +90,15 @@ def _make(folder: Folder, durable: bool, upgrading: int | None = None) -> None:
                 _copy(path, upgrading, session)
             session.commit()
         if durable:
-            _sync(new)
+            sync(new)
         new.replace(path)
     finally:
         new.unlink(missing_ok=True)
     if durable:
-        _sync(folder.path)
+        sync(folder.path)
 
 
-def _copy(path: Path, version: int, session: Session) -> None:
+def _copy(path: Path, version: int, session: SqliteSession) -> None:
     log.warning("upgrading the store", extra={"format": version})
     with closing(sqlite3.connect(path, isolation_level=None)) as old:
         old.execute("PRAGMA temp_store = MEMORY")
@@ -112,7 +115,7 @@ def _log_of(path: Path) -> Path:
     return path.with_name(f"{path.name}-wal")
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -1,8 +1,8 @@
-"""The tables, and the checksum and padding of their rows."""
+"""The tables, and the padding of their rows."""
 
-import zlib
 from collections.abc import Sequence
-from typing import Any
+
+from cotally_server.store.session import Dialect
 
 FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"cotl")
@@ -48,28 +48,12 @@ CREATE INDEX requests_by_time ON requests (time);
 CREATE TABLE secrets (customer_key BLOB NOT NULL, checksum BLOB NOT NULL);
 """
 
-Row = tuple[Any, ...]
-
 # From https://www.sqlite.org/fileformat2.html#cell_payload_overflow_pages, for this page size.
 _LEAST_BYTES_IN_A_LEAF, _BYTES_IN_AN_OVERFLOW_PAGE = 489, PAGE_BYTES - 4
 _MOST_BYTES_BESIDE_BLOBS = 64
 
 
-def sealed(*values: Any) -> Row:
-    """The values, and then their checksum."""
-    outline = ",".join([str(len(each) if type(each) is bytes else each) for each in values])
-    checksum = zlib.crc32(outline.encode())
-    for value in values:
-        if type(value) is bytes:
-            checksum = zlib.crc32(value, checksum)
-    return *values, checksum.to_bytes(4, "little")
-
-
-def is_intact(row: Row) -> bool:
-    return bool(sealed(*row[:-1])[-1] == row[-1])
-
-
-def padding_for(blobs: Sequence[bytes]) -> bytes:
+def _padding_for(blobs: Sequence[bytes]) -> bytes:
     """What must lead a row for its blobs to lie wholly in overflow pages.
 
     SQLite moves rows between leaf pages and may leave old copies behind, even with `secure_delete`.
@@ -77,3 +61,13 @@ def padding_for(blobs: Sequence[bytes]) -> bytes:
     """
     used = _MOST_BYTES_BESIDE_BLOBS + sum(map(len, blobs))
     return bytes(_LEAST_BYTES_IN_A_LEAF + -used % _BYTES_IN_AN_OVERFLOW_PAGE)
+
+
+SQLITE = Dialect(
+    listed="IN (SELECT value FROM json_each(?))",
+    id_entries="SELECT ?, json_extract(value, '$[0]'), json_extract(value, '$[1]')"
+    " FROM json_each(?)",
+    joined_serials="group_concat(serial)",
+    blocks_by_age="blocks INDEXED BY blocks_by_age",
+    padding=_padding_for,
+)

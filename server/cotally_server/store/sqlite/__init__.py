@@ -1,0 +1,1 @@
+"""The store as one SQLite file, which one server has to itself."""
