@@ -71,17 +71,54 @@ def test_rules_follow_the_definitions(holding, rows, thresholds, constraints, sh
         ]
 
 
-@given(strategies.datasets(), st.sampled_from([*MEASURES, "count", "log10_p"]), st.integers(1, 30))
-def test_the_top_k_are_the_first_of_all(holding, rows, by, limit):
+def best_first(rules, by):
     def order(rule):
         score = rule.log10_p if by == "log10_p" else -getattr(rule, by)
         size = len(rule.antecedent) + len(rule.consequent)
         return score, -rule.count, size, rule.antecedent, rule.consequent
 
+    return sorted(rules, key=order)
+
+
+@settings(max_examples=3 * settings().max_examples)
+@given(
+    strategies.datasets(),
+    st.integers(1, 30),
+    strategies.thresholds,
+    strategies.constraints | st.just({}),
+    shapes,
+    filters | sides | st.sampled_from([{"significant_only": True}, {"real_only": True}]),
+)
+def test_the_top_k_are_the_first_of_all(
+    holding, rows, limit, thresholds, constraints, shape, wanted
+):
+    if any(option.endswith("_containing") for option in wanted):
+        constraints.pop("excluding", None)
+    options = {**thresholds, **constraints, **shape, **wanted}
     with holding(rows) as shop:
-        every, top = shop.rules(min_count=2), shop.rules(min_count=2, limit=limit, by=by)
-    assert list(top) == sorted(every, key=order)[:limit]
-    assert top.truncated == (len(every) > limit)
+        every = list(shop.rules(**options))
+        for by in (*MEASURES, "count", "log10_p"):
+            top = shop.rules(limit=limit, by=by, **options)
+            assert list(top) == best_first(every, by)[:limit]
+            assert top.truncated == (len(every) > limit)
+
+
+@pytest.mark.parametrize(("name", "min_count"), [("retail", 100), ("mushroom", 1700)])
+def test_the_top_k_are_the_first_of_all_in_real_data(public, name, min_count):
+    every = list(public(name).rules(min_count=min_count))
+    for by in (*MEASURES, "count", "log10_p"):
+        top = public(name).rules(min_count=min_count, limit=200, by=by)
+        assert list(top) == best_first(every, by)[:200]
+
+
+@pytest.mark.parametrize("keep_redundant", [False, True])
+def test_the_top_k_among_inseparable_items_need_no_list_of_their_subsets(shop, keep_redundant):
+    items = [f"{number:03}" for number in range(300)]
+    shop.insert([items] * 20 + [["tea"]] * 80)
+    top = shop.rules(min_count=5, limit=3, by="lift", keep_redundant=keep_redundant)
+    assert [(*rule.antecedent, *rule.consequent, rule.lift) for rule in top] == [
+        ("000", other, 5) for other in items[1:4]
+    ]
 
 
 def test_the_level_is_shared_among_an_itemsets_rules(shop):

@@ -8,6 +8,7 @@ import numpy as np
 
 from cotally._columns.pieces import pieces
 from cotally_server.arrays.bitmaps import popcount
+from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.jit import inline, is_set, kernel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import Table
@@ -19,7 +20,10 @@ from cotally_server.arrays.types import (
     offsets,
 )
 from cotally_server.errors import LimitExceededError
+from cotally_server.mining.best_rules import MEASURES, RuleGoal, RuleSearch
+from cotally_server.mining.growth.driver import Growth
 from cotally_server.mining.growth.work import Search
+from cotally_server.mining.ranking import Constraints, Kind, Ranking
 from cotally_server.mining.task import Assignment, too_many_results
 from cotally_server.stats.adjusted import Adjuster, Explanation
 from cotally_server.stats.fisher import LOG10_TOLERANCE, log10_p_values
@@ -27,6 +31,7 @@ from cotally_server.stats.strata import Strata
 from cotally_server.stats.verdicts import Evidence, count_every_subset
 
 SUBSETS_IN_A_PIECE = 2**20
+_CONSEQUENTS_AT_ONCE = size_threshold(16, 2)
 
 
 class Shape(NamedTuple):
@@ -55,12 +60,11 @@ class FindRules:
     shape: Shape
     bounds: Bounds
     log10_levels: FloatArray  # by size, up to the largest that a rule may have
-    by: str  # the column that a top-k search ranks by
     max_results: int
     strata: Strata | None
 
     def run(self, job: Assignment) -> Iterator[Table]:
-        board, largest = job.board, len(self.log10_levels) - 1
+        largest = len(self.log10_levels) - 1
         for table in job.grow(self.search):
             if job.growth.is_sure_to_pass(self.max_results):
                 raise too_many_results(self.max_results)
@@ -72,27 +76,25 @@ class FindRules:
                 )
             for piece in pieces(offsets(1 << itemsets.sizes), SUBSETS_IN_A_PIECE):
                 evidence = count_every_subset(itemsets.take(piece), job.counter.count)
-                rules = self._rules(evidence, job)
-                if board:
-                    rules["score"] = -rules[self.by] if self.by == "log10_p" else rules[self.by]
-                    if not self.bounds.real_only:  # which spares the rest the adjusted test
-                        rules = board.contenders(rules)
-                    elif bar := board.bar:
-                        rules = rules.take(rules["score"] >= bar.score)
-                rules = judged_rules(rules, evidence, job.counter.adjuster(self.strata))
-                rules = rules.take(rules["real"]) if self.bounds.real_only else rules
-                if board:
-                    rules = board.contenders(rules)
-                    board = board.add(rules)
-                yield rules
+                yield self.judged(self.measured(evidence, job), evidence, job)
 
-    def _rules(self, evidence: Evidence, job: Assignment) -> Table:
+    def judged(self, rules: Table, evidence: Evidence, job: Assignment) -> Table:
+        rules = judged_rules(rules, evidence, job.counter.adjuster(self.strata))
+        return rules.take(rules["real"]) if self.bounds.real_only else rules
+
+    def measured(
+        self, evidence: Evidence, job: Assignment, only: Int64Array | None = None
+    ) -> Table:
+        """The rules within the bounds. `only` has the mask of one consequent for each itemset."""
         owner, consequent = np.empty((2, len(evidence.vector)), np.int64)
         found = _divide(evidence, self.shape, owner, consequent, job.cancel.flag)
         job.cancel.check()
-        bounds, owner = self.bounds, owner[:found]
+        bounds, owner, consequent = self.bounds, owner[:found], consequent[:found]
+        if only is not None:
+            is_chosen = consequent == only[owner]
+            owner, consequent = owner[is_chosen], consequent[is_chosen]
         levels = self.log10_levels[evidence.itemsets.sizes[owner]]
-        rules = measured_rules(evidence, owner, consequent[:found], levels)
+        rules = measured_rules(evidence, owner, consequent, levels)
         return rules.take(
             (rules["lift"] >= bounds.min_lift)
             & (rules["leverage"] >= bounds.min_leverage)
@@ -100,6 +102,77 @@ class FindRules:
             & (rules["log10_p"] <= bounds.max_log10_p)
             & (rules["significant"] | (not (bounds.significant_only or bounds.real_only)))
         )
+
+
+@dataclass
+class FindBestRules:
+    """Its anchors are the ranks that a consequent may end with."""
+
+    rules: FindRules
+    by: str  # the column that it ranks by
+    # Each worker makes them once.
+    _search: RuleSearch | None = None
+    _growth: Growth | None = None
+
+    def anchors(self, ranking: Ranking) -> Int32Array:
+        """The most promising first, so that the bar rises early."""
+        ranks = np.flatnonzero(~self.rules.shape.not_consequent).astype(np.int32)
+        counts = ranking.counts[ranks]
+        return ranks[np.argsort(counts if self.by == "lift" else -counts, kind="stable")]
+
+    def run(self, job: Assignment) -> Iterator[Table]:
+        rules, board = self.rules, job.board
+        assert board
+        search = self._search = self._search or RuleSearch(
+            job.database, job.ranking, self._goal(), board.k
+        )
+        search.bar = board.bar
+        for consequents in self._consequents(job):
+            for paths, sizes in search.contenders(consequents, job.cancel):
+                itemsets, sides = _with_sides(paths, sizes, job.ranking.counts)
+                for piece in pieces(offsets(1 << itemsets.sizes), SUBSETS_IN_A_PIECE):
+                    evidence = count_every_subset(itemsets.take(piece), job.counter.count)
+                    found = rules.measured(evidence, job, sides[piece])
+                    found["score"] = -found[self.by] if self.by == "log10_p" else found[self.by]
+                    if not rules.bounds.real_only:  # which spares the rest the adjusted test
+                        found = board.contenders(found)
+                    found = board.contenders(rules.judged(found, evidence, job))
+                    board = board.add(found)
+                    search.bar = board.bar
+                    yield found
+
+    def _goal(self) -> RuleGoal:
+        shape, measure = self.rules.shape, MEASURES.index(self.by)
+        sizes = self.rules.search.min_size, len(self.rules.log10_levels) - 1
+        least = float(shape.min_confidence), float(self.rules.bounds.min_lift)
+        return RuleGoal(measure, *sizes, *least, shape.keep_redundant, shape.not_antecedent)
+
+    def _consequents(self, job: Assignment) -> Iterator[Rows]:
+        largest = min(self.rules.shape.max_consequent_size, len(self.rules.log10_levels) - 2)
+        if largest <= 1:
+            for first in range(0, len(job.anchors), _CONSEQUENTS_AT_ONCE):
+                if first and job.time_slice.is_over:
+                    job.time_slice.unopened += len(job.anchors) - first
+                    return
+                yield Rows.of_matrix(job.anchors[first : first + _CONSEQUENTS_AT_ONCE, None])
+            return
+        # The antecedent may be what holds the required items, or the one with the lowest threshold.
+        lowest = np.full_like(job.ranking.thresholds, job.ranking.thresholds.min())
+        ranking = job.ranking._replace(thresholds=lowest, required=0)
+        self._growth = self._growth or Growth(job.database, ranking)
+        search = Search.of(Kind.ALL, Constraints(max_size=largest))
+        for table in job._replace(growth=self._growth).grow(search, _CONSEQUENTS_AT_ONCE):
+            found = table["items"].take(slice(None))
+            yield found.take(found.sum(self.rules.shape.not_consequent[found.items]) == 0)
+
+
+def _with_sides(paths: Rows, sizes: Int64Array, counts: Int32Array) -> tuple[Rows, Int64Array]:
+    """The rows in order of count, and as masks the places of the first sizes[i] items of each."""
+    row = np.arange(paths.n).repeat(paths.sizes)
+    order, place = np.lexsort((paths.items, counts[paths.items], row)), np.arange(len(row))
+    place -= paths.starts[row]
+    itemsets = Rows(paths.starts, paths.items[order])
+    return itemsets, itemsets.sum((place < sizes[row])[order] << place)
 
 
 def measured_rules(

@@ -14,7 +14,7 @@ from cotally_server.dataset.view import View
 from cotally_server.mining.growth.work import Search
 from cotally_server.mining.leaderboard import Leaderboard
 from cotally_server.mining.ranking import Kind, rank_items
-from cotally_server.mining.rules import Bounds, FindRules, Shape
+from cotally_server.mining.rules import Bounds, FindBestRules, FindRules, Shape
 from cotally_server.reads.mine_itemsets import Mining, MiningPlan, every_result
 from cotally_server.search.dynamic_cfp_growth import pruned_copy
 from cotally_server.search.dynamic_mis import LiveCopies
@@ -65,7 +65,6 @@ def mine_rules(
             choice.significance.log10_rule_levels(
                 view.distinct_items, largest, choice.max_consequent_size
             ),
-            choice.by,
             limits.max_results,
             stratified.strata,
         )
@@ -74,5 +73,6 @@ def mine_rules(
                 yield plan.answer(search, table)
         else:
             board = Leaderboard(mining.limit + 1, search.ranking.name_order)
-            board = search.best(task, board, search.ranking.anchors)
+            best = FindBestRules(task, choice.by)
+            board = search.best(best, board, best.anchors(search.ranking))
             yield plan.answer(search, *board.first(mining.limit))
