@@ -1,4 +1,4 @@
-"""MineMIS and Discover. The server keeps no live copy, so each round prunes and merges afresh."""
+"""The searches. The server keeps no live copy, so each round prunes and merges afresh."""
 
 import uuid
 from functools import cache, partial
@@ -44,15 +44,21 @@ def test_mining_at_one_threshold(race, public, miners, name, support, kind):
     rows, dataset = public(name)
     peers = miners(name).at_one_threshold(count_for(support, len(rows)), kind)
     mine = partial(dataset.mine, min_support=support, kind=kind)
-    to_arrow = min(timed(mine().to_arrow).seconds for _ in range(3))
-    race(mine, peers, target=2, answer=len, to_arrow_ms=1000 * to_arrow)
+    unread = min(timed(mine).seconds for _ in range(3))
+    race(lambda: mine().to_arrow(), peers, target=2, answer=len, unread_ms=1000 * unread)
 
 
 @pytest.mark.parametrize("kind", ["closed", "maximal"])
 def test_condensed_sets_of_chess_at_30_percent(race, public, miners, kind):
     rows, dataset = public("chess")
     peers = miners("chess").at_one_threshold(count_for(0.3, len(rows)), kind)
-    race(lambda: dataset.mine(min_support=0.3, kind=kind), peers, target=2, answer=len, rounds=3)
+    race(
+        lambda: dataset.mine(min_support=0.3, kind=kind).to_arrow(),
+        peers,
+        target=2,
+        answer=len,
+        rounds=3,
+    )
 
 
 @pytest.mark.parametrize(("name", "support"), WITH_BETA)
@@ -62,9 +68,23 @@ def test_mining_with_beta(race, note, public, miners, tmp_path, name, support):
         "SPMF": programs.cfp_growth(tmp_path, miners(name).rows, mis)
     }
     ours, theirs = race(
-        lambda: dataset.mine(min_support=support, beta=0.5), peers, target=2, answer=len
+        lambda: dataset.mine(min_support=support, beta=0.5).to_arrow(), peers, target=2, answer=len
     )
     note(spmf_seconds=theirs["SPMF"], times_spmf=theirs["SPMF"] / ours)
+
+
+@pytest.mark.parametrize("by", ["lift", "leverage", "confidence", "log10_p"])
+@pytest.mark.parametrize(
+    ("name", "support"), [("mushroom", 0.05), ("chess", 0.5), ("retail", 0.001)]
+)
+def test_the_ten_best_rules(race, public, name, support, by):
+    dataset = public(name)[1]
+    race(
+        lambda: dataset.rules(min_support=support, limit=10, by=by),
+        {"mining": lambda: dataset.mine(min_support=support)},
+        target=1 / 3,
+        paired=True,
+    )
 
 
 @pytest.mark.parametrize("name", FOR_DISCOVER.split())

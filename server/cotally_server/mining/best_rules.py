@@ -33,6 +33,8 @@ _CONFIDENCE, _LIFT, _LEVERAGE, _CONVICTION, _COUNT, _LOG10_P = range(len(MEASURE
 _NO_BAR = Bar(-np.inf, 0, 0)
 _FOUND_AT_ONCE = size_threshold(128, 2), 2**14  # the least and the most
 _SLACK = 1 - 1e-9
+# Costs, in items read: the overhead of a row, and how many words of a bitmap match one item.
+_ITEMS_FOR_A_ROW, _WORDS_FOR_AN_ITEM = 8, size_threshold(8, 1)
 
 _ENTRY = np.dtype([("item", np.int32), ("hits", np.int32), ("misses", np.int32)])
 _FRAME = np.dtype(
@@ -80,7 +82,7 @@ class _Work(NamedTuple):
     entries: Annotated[NDArray[np.void], _ENTRY]
     path: Int32Array  # the consequent, and then the antecedent
     bitmaps: UInt64Array  # a spare one, and then each frame's hits and misses
-    tally: Int32Array  # by rank; 0 between consequents
+    tally: Int32Array  # by rank
     found: Rows  # paths
     found_for: Int32Array  # the consequent of each
 
@@ -203,22 +205,22 @@ def _open(data: _Data, goal: RuleGoal, bar: Bar, work: _Work, consequent: Int32A
         _emit(goal, work, size)
     frame["size"], frame["anchor"], frame["hits"], frame["misses"] = size, anchor, hits, misses
 
-    # In sparse data, one reading of the hits' rows rules out most items at once.
-    (starts, items), ranks, listed = data.rows, len(work.tally), 0
-    is_sparse = 8 * hits * len(items) < ranks * words * (len(starts) - 1)
-    for word in range(words if is_sparse else 0):
-        bits = int(np.int64(every[words + word]))
+    listed = 0
+    for item in range(len(work.tally) - 1, data.required - 1, -1):
+        work.entries[listed]["item"], work.entries[listed]["misses"] = item, -1
+        listed += not (goal.not_antecedent[item] or item in consequent)
+    return listed
+
+
+@inline
+def _tally_rows(data: _Data, cover: UInt64Array, tally: Int32Array) -> None:
+    starts, items = data.rows
+    for word in range(len(cover)):
+        bits = int(np.int64(cover[word]))
         while bits:
             row, bits = data.row_of_tid[word * 64 + lowest_bit(bits)], bits & (bits - 1)
             for item in items[starts[row] : starts[row + 1]]:
-                work.tally[np.uint32(item)] += 1
-    for item in range(ranks - 1, -1, -1):
-        may_be_frequent = not is_sparse or work.tally[item] >= data.thresholds[ranks - 1]
-        work.tally[item] = 0
-        if may_be_frequent and item >= data.required and not goal.not_antecedent[item]:
-            work.entries[listed]["item"], work.entries[listed]["misses"] = item, -1
-            listed += item not in consequent
-    return listed
+                tally[np.uint32(item)] += 1
 
 
 @inline
@@ -229,13 +231,22 @@ def _expand(data: _Data, goal: RuleGoal, bar: Bar, work: _Work, first: int, end:
     of_hits = work.bitmaps[own * words : (own + 1) * words]
     of_misses = work.bitmaps[(own + 1) * words : (own + 2) * words]
     size, least, kept = frame["size"] + 1, data.thresholds[frame["anchor"]], end
+    # In sparse data, one reading of the hits' rows counts all the entries at once.
+    row_size = len(data.rows.items) // (len(data.rows.starts) - 1) + _ITEMS_FOR_A_ROW
+    is_tallied = frame["hits"] * row_size * _WORDS_FOR_AN_ITEM < (end - first) * words
+    if is_tallied:
+        for entry in work.entries[first:end]:
+            work.tally[entry["item"]] = 0
+        _tally_rows(data, of_hits, work.tally)
     for entry in work.entries[first:end]:
-        item = entry["item"]
-        hits, threshold = count_in(data.covers, item, of_hits), data.thresholds[item]
+        item, threshold = entry["item"], data.thresholds[entry["item"]]
+        hits = np.int64(work.tally[item]) if is_tallied else count_in(data.covers, item, of_hits)
         # A rarer item, which came earlier, may lend the rule its lower threshold.
         if hits < min(least, threshold) or not _reaches(data, goal, bar, c, hits, 0, size):
             continue
-        misses, improves = count_in(data.covers, item, of_misses), True
+        misses, improves = data.covers.size[item] - hits, True
+        if frame["misses"] >= 0:
+            misses = count_in(data.covers, item, of_misses)
         if not goal.keep_redundant:
             if misses in (frame["misses"], np.int64(entry["misses"])):
                 continue
