@@ -8,11 +8,12 @@ that let it count from the end, and those also keep LLVM from using vector instr
 """
 
 import hashlib
+import importlib
 import inspect
 import os
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_type_hints
 
@@ -20,6 +21,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.dispatcher import Dispatcher
 from numba.extending import intrinsic
 
 from cotally_server.arrays.cache import cache_folder
@@ -28,9 +30,16 @@ from cotally_server.arrays.types import BoolArray, Int32Array
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "boundscheck": IS_CHECKED}
+_OPTIONS = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "boundscheck": IS_CHECKED,
+}
 _SCALARS = {type(None): types.none, int: types.int64, float: types.float64, bool: types.boolean}
 _PACKAGE = __name__.partition(".")[0]
+
+_put_off: list[tuple[Any, Callable[[], object]]] | None = None  # a list only under `kernels_of`
 
 
 def kernel(function: _Function, *, nogil: bool = True) -> _Function:
@@ -40,8 +49,35 @@ def kernel(function: _Function, *, nogil: bool = True) -> _Function:
     """
     hints = get_type_hints(function, include_extras=True)
     signature = tuple(_numba_type(hints[name]) for name in inspect.signature(function).parameters)
-    numba.config.CACHE_DIR = os.fspath(cache_folder() / _fingerprint(function.__module__))
-    return cast(_Function, numba.njit(signature, cache=True, nogil=nogil, **_OPTIONS)(function))
+    folder = cache_folder() / _fingerprint(function.__module__)
+
+    @cache
+    def compiled() -> Any:
+        numba.config.CACHE_DIR = os.fspath(folder)
+        return numba.njit(signature, cache=True, nogil=nogil, **_OPTIONS)(function)
+
+    if _put_off is None:
+        return cast(_Function, compiled())
+    _put_off.append((function, compiled))
+    return cast(_Function, wraps(function)(lambda *arguments: compiled()(*arguments)))
+
+
+def kernels_of(module: str) -> list[Callable[[], object]]:
+    """Imports a module without compiling. Each result compiles one kernel, the largest first."""
+    global _put_off
+    _put_off = []
+    importlib.import_module(module)
+    return [compiled for _, compiled in sorted(_put_off, key=lambda each: -_size(each[0], set()))]
+
+
+def _size(function: Any, seen: set[object]) -> int:
+    """Its bytecode, with that of the functions that are compiled into it."""
+    if function in seen:
+        return 0
+    seen.add(function)
+    named = (function.__globals__.get(name) for name in function.__code__.co_names)
+    inlined = (each.py_func for each in named if isinstance(each, Dispatcher))
+    return len(function.__code__.co_code) + sum(_size(each, seen) for each in inlined)
 
 
 def brief_kernel(function: _Function) -> _Function:
@@ -51,7 +87,7 @@ def brief_kernel(function: _Function) -> _Function:
 
 def inline(function: _Function) -> _Function:
     """Compiles a function into the kernels that call it."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options = {"forceinline": True, "no_cpython_wrapper": True}
     return cast(_Function, numba.njit(**_OPTIONS, **options)(function))
 
 
