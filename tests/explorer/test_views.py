@@ -184,6 +184,21 @@ def test_a_dragged_period_is_compared_with_the_rest_and_with_another(explore, or
     assert (others[1], others[3]) == (str(count(january, "ice")), str(len(january)))
 
 
+def test_a_difference_that_is_owed_is_folded_under_its_owner(explore, server, orders):
+    page = explore(view="compare", scope=json.dumps({"within": ["wine"]}))
+    rows = server.dataset("bakery").compare(within=["wine"]).findings(20).rows()
+    assert [(row["conditions"], row["verdict"]) for row in rows] == [
+        (("country=FR",), "real"),
+        (("cheese",), "owed to country=FR"),
+    ]
+    assert column(page, "Verdict") == ["real"]
+    page.get_by_role("button", name="1 more that this explains").click()
+    assert column(page, "Verdict") == [row["verdict"] for row in rows]
+    follow(page, "Why")
+    follow(page, "Select all that meet it")
+    assert selected(page) == sum(order.attributes["country"] == "FR" for order in orders)
+
+
 def test_allowing_for_an_attribute_explains_a_finding_away(explore):
     page = explore(view="why", item=["wine", "cheese"])
     expect(page.locator(".verdict")).to_contain_text("real")

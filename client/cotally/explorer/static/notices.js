@@ -33,6 +33,7 @@ function signIn(/** @type {() => void} */ retry) {
     pattern: "\\s*[!-~]+\\s*",
     autocomplete: "off",
     "aria-label": "Token",
+    placeholder: "Token",
   });
   const submit = (/** @type {Event} */ event) => {
     event.preventDefault();

@@ -6,7 +6,7 @@ import { observedAndExpected, scatter } from "./charts.js";
 import { fill, html } from "./dom.js";
 import { Graph } from "./graph.js";
 import { Table } from "./table.js";
-import { inPlainWords, joined, named, sidesOf, together, toneOf } from "./text.js";
+import { inPlainWords, joined, printable, sidesOf, together, toneOf } from "./text.js";
 
 /** @import { Finding, Findings } from "./types.js" */
 
@@ -28,12 +28,14 @@ function highlightsOf(/** @type {Finding[]} */ rows) {
 }
 
 function drawHighlight(/** @type {Finding} */ row) {
+  // A difference has a sentence of its own, after its conditions.
+  const answer = row.text.answer?.slice(`${printable(row.sides[0].join(", "))}: `.length);
   return html(
     row.why ? "a" : "div",
     { class: `card highlight ${toneOf(row)}`, href: row.why },
     html("span", { class: "figure" }, html("b", {}, row.text.lift), " as often as chance"),
     html("strong", {}, joined(sidesOf(row).map(together), " → ")),
-    html("span", { class: "note" }, row.text.answer ? named(row.text.answer) : inPlainWords(row)),
+    html("span", { class: "note" }, answer ?? inPlainWords(row)),
   );
 }
 
@@ -65,7 +67,7 @@ export class Results {
     // The conditions of a difference go with its group, and not with each other.
     this.#graph.element.hidden = findings.noun === "difference";
     this.#graph.update(found, findings.noun, this.#addressOf);
-    const compared = found.filter((row) => row.value.expected);
+    const compared = found.filter((row) => row.value.expected && !row.owner);
     this.#bars.element.hidden = this.#scatter.element.hidden = !compared.length;
     this.#bars.show((width) => observedAndExpected(compared.slice(0, MOST_BARS), width));
     this.#scatter.show((width) => scatter(compared, width));

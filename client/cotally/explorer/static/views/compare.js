@@ -5,7 +5,7 @@ import { Chart } from "../assets/card.js";
 import { barChart } from "../assets/charts.js";
 import { fill, html } from "../assets/dom.js";
 import { Table } from "../assets/table.js";
-import { counted, isolated, titleOf } from "../assets/text.js";
+import { counted, isolated, titleOf, toneOf } from "../assets/text.js";
 import { valuesOf } from "../controls/dialogs.js";
 import { attributesOf, ScopeBar } from "../controls/scope-bar.js";
 import { differences, number } from "../findings.js";
@@ -39,7 +39,7 @@ export function drawShares(rows, route, width, thickness = 7) {
     label: titleOf(row),
     figure: `${row.text.support} against ${row.text.versus_support}`,
     bars: [
-      ["above", row.value.support ?? 0],
+      [toneOf(row), row.value.support ?? 0],
       ["chance", row.value.versus_support ?? 0],
     ],
   }));
@@ -48,7 +48,7 @@ export function drawShares(rows, route, width, thickness = 7) {
     "The share of each group that meets the conditions",
     groups,
     [
-      ["above", first],
+      [toneOf(rows[0]), first],
       ["chance", second],
     ],
     width,
