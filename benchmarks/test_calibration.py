@@ -59,6 +59,22 @@ def test_shuffled_baskets(calibrate, shared, name):
     calibrate(finds)
 
 
+@pytest.mark.parametrize("name", ["groceries", "Online Retail", "BMS1"])
+def test_pairs_before_and_after_a_shuffle(fresh, note, shared, name):
+    """The real data keeps its customers, if it has any."""
+    sources = {
+        "data": shared / "data" / nulls.PUBLIC_BASKETS[name],
+        "shuffled": nulls.shuffled(nulls.public_baskets(shared, name), seed=0),
+    }
+    pairs = {}
+    for label, source in sources.items():
+        with fresh() as shop:
+            shop.load(source)
+            pairs[f"{label}_productive"] = len(shop.discover(10**6, max_size=2, adjust=False))
+            pairs[f"{label}_real"] = len(shop.discover(10**6, max_size=2))
+    note(**pairs)
+
+
 def test_customers_with_habits(calibrate):
     def finds(shop, seed):
         shop.insert(**nulls.habits(seed))

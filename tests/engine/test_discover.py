@@ -86,6 +86,13 @@ def test_planted_associations_are_found(shop):
     assert [row.items for row in shop.discover(negative=True)] == [("1", "2")]
 
 
+@pytest.mark.parametrize("containing", [["tea"], ["coffee"], ["tea", "coffee"]])
+def test_an_item_is_avoided_by_one_that_it_never_meets(shop, containing):
+    shop.insert([["tea", "bread", "jam"], ["coffee", "bread", "jam"]] * 500)
+    (found,) = shop.discover(negative=True, containing=containing)
+    assert (found.items, found.count) == (("coffee", "tea"), 0)
+
+
 def test_a_scope_answers_as_a_dataset_of_its_rows_would(shared, public, holding):
     def answers(shop, **scope):
         return [

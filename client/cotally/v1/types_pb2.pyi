@@ -366,7 +366,7 @@ class Dataset(_message.Message):
     matching: Global___Matching.ValueType
     """How it compares names. Never unspecified."""
     memory_bytes: _builtins.int
-    """Bytes that its MEITs and cover indexes take in the workers. Zero means none yet."""
+    """Bytes that its transactions and their indexes take in the workers. Zero means none yet."""
     @_builtins.property
     def state(self) -> Global___State:
         """Its uid, revision and N. Always set."""

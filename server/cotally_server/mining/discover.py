@@ -6,6 +6,7 @@ extreme table for count(X). Each is a least count for X, which pattern growth ta
 The adjusted measures are never more favourable than the plain ones, so the bounds still hold.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -194,16 +195,17 @@ class CheckSelfSufficiency:
         itemsets: Rows = job.board.table["items"]
         sets = [frozenset(itemsets.row(row).tolist()) for row in range(itemsets.n)]
         owed_to: list[list[int]] = [[] for _ in sets]
-        holders: dict[int, set[int]] = {}  # by item, the self-sufficient itemsets so far
-        for row in np.argsort(-itemsets.sizes, kind="stable").tolist():
-            supersets = set.intersection(*(holders.setdefault(item, set()) for item in sets[row]))
-            if supersets:
-                rest = job.counter.without(sets[other] - sets[row] for other in supersets)
-                if not self._is_real(itemsets.take(slice(row, row + 1)), rest, job):
-                    owed_to[row] = sorted(supersets)
-                    continue
-            for item in sets[row]:
-                holders[item].add(row)
+        holders = defaultdict[int, set[int]](set)  # by item, the larger self-sufficient itemsets
+        for size in np.unique(itemsets.sizes)[::-1]:
+            rows = np.flatnonzero(itemsets.sizes == size).tolist()
+            for row in rows:
+                if supersets := set.intersection(*(holders[item] for item in sets[row])):
+                    rest = job.counter.without(sets[other] - sets[row] for other in supersets)
+                    if not self._is_real(itemsets.take(slice(row, row + 1)), rest, job):
+                        owed_to[row] = sorted(supersets)
+            for row in rows:
+                for item in () if owed_to[row] else sets[row]:
+                    holders[item].add(row)
         owners = Rows.of(owed_to)
         yield Table(self_sufficient=owners.sizes == 0, owed_to=RowLists(owners, itemsets))
 

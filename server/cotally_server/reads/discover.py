@@ -55,7 +55,8 @@ class _Search:
         self.view = view = View(snapshot, asked.scope)
         constraints = asked.constraints.resolve(snapshot)
         self._smallest = max(constraints.min_size, len(constraints.required), 2)
-        self.item_counts = view.item_counts(constraints.required)
+        # What avoids a required item best is never with it, so that item prunes nothing.
+        self.item_counts = view.item_counts(() if asked.negative else constraints.required)
         stratified = StratifiedView(view, asked.adjustment, asked.negative)
         self._needs_real_pairs = bool(stratified.layout) and not asked.negative
         self._schedule = partial(
