@@ -6,7 +6,7 @@ ENV COTALLY_CACHE_DIR=/var/cache/cotally \
 RUN useradd --uid 10001 --user-group --create-home cotally \
     && install -d -o cotally -g cotally -m 700 /data "$COTALLY_CACHE_DIR"
 
-# "[ray]" adds what --ray needs.
+# "[postgres]" adds what --store needs, and "[ray]" what --ray does.
 ARG EXTRAS=""
 COPY . /usr/src/cotally
 RUN pip install --no-cache-dir "/usr/src/cotally$EXTRAS"

@@ -4,7 +4,7 @@ PROTOS := $(wildcard protos/cotally/v1/*.proto)
 GENERATED ?= client
 RELEASED := a8b5412
 
-.PHONY: demo test test-checked lint bench protos check-protos
+.PHONY: demo test test-checked test-postgres lint bench protos check-protos
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -16,11 +16,18 @@ test: .venv/test
 test-checked: .venv/test
 	COTALLY_CHECKED=1 EXAMPLES=25 $(BIN)/pytest tests/kernels tests/engine -k "not public_data"
 
+# The same calls on the other store.
+test-postgres: .venv/test
+	TEST_STORE=postgres EXAMPLES=10 $(BIN)/pytest tests/engine tests/client \
+		$(patsubst %,tests/service/test_%.py,writes loads details) -k "not public_data"
+
 lint: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm install --silent
+	npm run --silent lint
 
 bench: .venv/test .venv/bench .venv-pysubgroup/installed
 	$(BIN)/pytest benchmarks --timeout 0 $(ARGS)
@@ -46,7 +53,7 @@ check-protos:
 	touch $@
 
 .venv/test .venv/bench: .venv/installed
-	$(BIN)/pip install --quiet --editable ".[ray]" --group $(@F)
+	$(BIN)/pip install --quiet --editable ".[postgres,ray]" --group $(@F)
 	touch $@
 
 .venv-protoc/installed .venv-pysubgroup/installed: .venv-%/installed: .venv-%/pyvenv.cfg
