@@ -8,8 +8,9 @@ import numpy as np
 from cotally_server.arrays.texts import Texts
 from cotally_server.arrays.types import AnyArray, Int32Array
 from cotally_server.dataset.version import Version
-from cotally_server.dataset.vocabulary import ATTRIBUTES, FIRST_TEXTS, Vocabulary
+from cotally_server.dataset.vocabulary import Vocabulary
 from cotally_server.limits import Limits
+from cotally_server.store.name_ids import ATTRIBUTES, FIRST_TEXTS
 
 
 class Attribute(NamedTuple):

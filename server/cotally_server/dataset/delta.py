@@ -11,7 +11,7 @@ from cotally_server.arrays.types import AnyArray, Int64Array
 from cotally_server.dataset.feed import BACKLOG_BYTES, Changes
 from cotally_server.dataset.partitions import Step, placement
 from cotally_server.dataset.version import Version
-from cotally_server.dataset.vocabularies import ids_in
+from cotally_server.store.name_ids import ids_in
 from cotally_server.store.records import Records
 from cotally_server.store.spool import Spool
 

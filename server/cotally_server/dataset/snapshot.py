@@ -16,9 +16,9 @@ from cotally_server.dataset.feed import Feed
 from cotally_server.dataset.state import Dataset, state_of
 from cotally_server.dataset.values import NamedRows, Names
 from cotally_server.dataset.version import Version
-from cotally_server.dataset.vocabulary import ITEMS
 from cotally_server.limits import UNKNOWN_NAMES_TO_REPORT
 from cotally_server.pool.requests import Request
+from cotally_server.store.name_ids import ITEMS
 
 _Reply = TypeVar("_Reply")
 

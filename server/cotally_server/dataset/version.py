@@ -8,8 +8,8 @@ import numpy as np
 from cotally_server.arrays.types import Int32Array, resized
 from cotally_server.dataset.shards import ShardKey
 from cotally_server.dataset.vocabularies import Vocabularies
-from cotally_server.dataset.vocabulary import ATTRIBUTES, FIRST_TEXTS, ITEMS
 from cotally_server.store.ledger import Head
+from cotally_server.store.name_ids import ATTRIBUTES, FIRST_TEXTS, ITEMS
 from cotally_server.store.records import Records
 from cotally_server.trees.details import is_present
 

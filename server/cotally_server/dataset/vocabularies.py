@@ -7,11 +7,10 @@ import numpy as np
 
 from cotally_server.arrays.texts import Texts
 from cotally_server.arrays.types import AnyArray, BoolArray, Int32Array
-from cotally_server.dataset.vocabulary import ATTRIBUTES, FIRST_TEXTS, ITEMS, Vocabulary, distinct
+from cotally_server.dataset.vocabulary import Vocabulary
 from cotally_server.store.ledger import Head
-from cotally_server.store.records import Records
+from cotally_server.store.name_ids import ATTRIBUTES, ITEMS, distinct
 from cotally_server.store.writable_ledger import WritableLedger
-from cotally_server.trees.details import is_present
 
 _Ids = dict[int, list[Int32Array]]  # by vocabulary
 
@@ -110,15 +109,3 @@ class Vocabularies(dict[int, Vocabulary]):
             for each, parts in doubts.items():
                 other._doubtful.setdefault(each, []).extend(parts)
         return other
-
-
-def ids_in(records: Records) -> dict[int, Int32Array]:
-    """By vocabulary, the distinct ids that some transactions use."""
-    used, names = {ITEMS: distinct(records.rows.items)}, []
-    for attribute, column in records.details.attributes.items():
-        name, is_numeric = divmod(attribute, 2)
-        if len(values := column[is_present(column)]):
-            names.append(name)
-            if not is_numeric:
-                used[FIRST_TEXTS + name] = distinct(values)
-    return used | ({ATTRIBUTES: np.array(names, np.int32)} if names else {})

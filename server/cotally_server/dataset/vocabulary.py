@@ -16,9 +16,7 @@ from cotally_server.dataset.values import NamedRows
 from cotally_server.errors import InvalidArgumentError, LimitExceededError, quoted
 from cotally_server.limits import Limits
 from cotally_server.store.ledger import NAMES_IN_A_PAGE
-
-# The numbers of a dataset's vocabularies. Each attribute's texts have one of their own.
-ITEMS, ATTRIBUTES, FIRST_TEXTS = range(3)
+from cotally_server.store.name_ids import ITEMS, distinct
 
 _BYTES_BESIDE_A_NAME = 100
 _NAMES_AT_A_TIME = size_threshold(2**15, 4)  # so that no step keeps the GIL, or a lock, for long
@@ -239,15 +237,6 @@ class Vocabulary:
     def _note_change(self, ids: AnyArray, nbytes: int) -> None:
         self.nbytes += nbytes
         self.mark_unsaved(ids)
-
-
-def distinct(ids: AnyArray) -> AnyArray:
-    """Sorted."""
-    if len(ids) < _NAMES_AT_A_TIME // 8:
-        return np.unique(ids)
-    seen = np.zeros(ids.max(initial=0) + 1, np.bool_)
-    seen[ids] = True
-    return np.flatnonzero(seen).astype(ids.dtype)
 
 
 def name_order(names: AnyArray, items: Int32Array) -> Int32Array:

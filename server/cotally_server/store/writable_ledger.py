@@ -27,6 +27,7 @@ from cotally_server.store.ledger import (
     listed,
 )
 from cotally_server.store.log import Log, LogEntry
+from cotally_server.store.name_ids import ids_in
 from cotally_server.store.records import SERIALS_IN_A_BLOCK, Block, Records, decode, encode
 from cotally_server.store.session import Reader, Session
 
@@ -80,11 +81,15 @@ class WritableLedger(Ledger):
 
     def copy(self, source: Ledger, head: Head) -> None:
         self.create(head)
-        for records in source.checked_scan(head):
-            if records.n:
-                self.append(records)
+        is_named = {}
         for vocabulary in source.vocabularies():
-            self.save_vocabulary(vocabulary, source.names(vocabulary))
+            self.save_vocabulary(vocabulary, names := source.names(vocabulary))
+            is_named[vocabulary] = np.array([*map(bool, names), False])
+        for records in filter(lambda records: records.n, source.checked_scan(head)):
+            for vocabulary, ids in ids_in(records).items():
+                if not is_named.get(vocabulary, np.zeros(1)).take(ids, mode="clip").all():
+                    raise damaged(head.name, "some of its names are missing")
+            self.append(records)
         for fingerprint, first, stop in source.loads():
             self.save_load(fingerprint, range(first, stop))
         self.save_head(head)

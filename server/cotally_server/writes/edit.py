@@ -14,11 +14,10 @@ from cotally_server.dataset.row_errors import naming_the_row
 from cotally_server.dataset.state import Dataset, Resources
 from cotally_server.dataset.values import NO_TIME, NamedRows, TextColumn
 from cotally_server.dataset.version import Version
-from cotally_server.dataset.vocabularies import ids_in
-from cotally_server.dataset.vocabulary import ATTRIBUTES, FIRST_TEXTS, ITEMS
 from cotally_server.errors import InvalidArgumentError, LimitExceededError, quoted
 from cotally_server.limits import DATASET_ATTRIBUTES, DATASET_TRANSACTIONS, SHARD_OCCURRENCES
 from cotally_server.store.log import Change
+from cotally_server.store.name_ids import ATTRIBUTES, FIRST_TEXTS, ITEMS, ids_in
 from cotally_server.store.records import NO_IDS, Records, serials_for
 from cotally_server.trees.details import Details, attribute_id, is_present
 from cotally_server.writes.part import Ids

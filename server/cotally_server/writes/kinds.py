@@ -13,8 +13,8 @@ from cotally_server.arrays.types import BoolArray, Int64Array
 from cotally_server.dataset.customers import digest
 from cotally_server.dataset.shards import Select, SelectCustomers, shard_of
 from cotally_server.dataset.values import NamedRows
-from cotally_server.dataset.vocabulary import ITEMS
 from cotally_server.errors import IdConflictError, InvalidArgumentError, quoted
+from cotally_server.store.name_ids import ITEMS
 from cotally_server.trees.details import Details
 from cotally_server.trees.shard import Selection
 from cotally_server.writes.edit import Edit
