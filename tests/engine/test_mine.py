@@ -170,3 +170,18 @@ def test_a_long_search_has_one_order_however_its_work_was_divided(
             results.append(chess.mine(**{"min_support": 0.5, **options}).to_arrow())
     assert results[0].num_rows > 100_000
     assert results[0] == results[1] == results[2]
+
+
+def test_a_live_copy_of_real_data_gives_the_same_stream_as_a_fresh_one(shared, shop, holding):
+    rows, options = fimi_rows(shared, "retail")[:20_000], {"min_support": 0.002, "beta": 0.5}
+    shop.insert(held := rows[:19_000])
+    for _ in range(2):
+        shop.mine(**options)
+    for step, kind in enumerate(["all", "all", "closed", "closed", "maximal"]):
+        shop.insert(added := rows[19_000 + 200 * step :][:200])
+        shop.delete(held[:100])
+        held = held[100:] + added
+        with holding(held) as fresh:
+            assert list(shop.mine(kind=kind, **options)) == list(fresh.mine(kind=kind, **options))
+            best = {"limit": 50, "by": "lift", "adjust": False, **options}
+            assert list(shop.rules(**best)) == list(fresh.rules(**best))

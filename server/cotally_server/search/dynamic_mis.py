@@ -1,23 +1,33 @@
 """Dynamic MIS (Abuzayed and Ergenç 2017): the copy stays live, for thresholds that are asked again.
 
-It holds the almost frequent items too, so items cross the threshold by a change of rank alone, and
-a search first merges in just the rows written since the last.
+It holds the almost frequent items too, so items cross the threshold by a change of rank alone. A
+search first merges in the rows written since the last, and sorts only the rows that they disturb.
 """
 
 import threading
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from cotally_server.arrays.cancel import Cancel
+from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import Int32Array
 from cotally_server.dataset.view import View
+from cotally_server.mining.growth.database import Database
+from cotally_server.mining.growth.updated import LiveDatabase
 from cotally_server.mining.live import with_margin
 from cotally_server.mining.ranking import Ranking, labels_for
 from cotally_server.pool.pool import Pipeline
-from cotally_server.search.dynamic_cfp_growth import Merge, PrunedCopy, WeightedRows, pruned_copy
+from cotally_server.pool.requests import Holdings, Request
+from cotally_server.search.dynamic_cfp_growth import (
+    CopiedRows,
+    PrunedCopy,
+    WeightedRows,
+    pruned_copy,
+)
 
 _REMEMBERED_THRESHOLDS = 256
 _MOST_LIVE_COPIES = 16
@@ -35,6 +45,10 @@ class LiveCopy(PrunedCopy):
             on_failure.callback(self.feed.close)
             super().__init__(view, items, cleanup, merge=True)
             on_failure.pop_all()
+
+    @property
+    def is_reused(self) -> bool:
+        return self._changes is not None
 
     def catch_up(self, view: View, ranking: Ranking) -> bool:
         """Takes the rows written since its last search. False means that a new copy is needed."""
@@ -55,7 +69,7 @@ class LiveCopy(PrunedCopy):
             super().complete(pipeline, cancel)
         else:
             for worker in range(self._pool.size):
-                pipeline.defer(worker, Merge(self.key, self._changes))
+                pipeline.defer(worker, _Update(self.key, self._changes))
 
     def finish(self) -> None:
         if self.is_complete:
@@ -68,6 +82,40 @@ class LiveCopy(PrunedCopy):
         self.feed.close()
         self.dataset.resources.budget.hold(self.key, 0)
         super().finish()
+
+
+class _LiveRows:
+    """A live copy as a worker holds it, from its second search on."""
+
+    def __init__(self, searched: CopiedRows) -> None:
+        assert searched.bag
+        assert searched.ordered
+        (ranks, _), database = searched.ordered
+        self._bag, self._live = searched.bag, LiveDatabase(database, np.frombuffer(ranks, np.int32))
+        self._has_changed = False
+
+    def add(self, rows: Rows, weights: Int32Array) -> None:
+        self._bag.add(rows, weights)
+        self._has_changed = True
+
+    def in_order(self, ranks: Int32Array, ranking: Ranking) -> Database:
+        if self._has_changed or not np.array_equal(ranks, self._live.ranks):
+            self._live = self._live.update(self._bag.rows, self._bag.weights, ranks, ranking)
+            self._has_changed = False
+        return self._live.database
+
+
+@dataclass
+class _Update(Request[None]):
+    background = True
+    copy: str
+    changes: list[WeightedRows]
+
+    def run(self, worker: Holdings, cancel: Cancel) -> None:
+        if isinstance(worker[self.copy], CopiedRows):
+            worker[self.copy] = _LiveRows(worker[self.copy])
+        for rows, weights in self.changes:
+            worker[self.copy].add(rows, weights)
 
 
 class LiveCopies:

@@ -17,6 +17,7 @@ from cotally_server.mining.task import Task
 from cotally_server.pool.pool import Call, Pipeline, answered, cancel_all
 from cotally_server.search.anchors import AnchorQueue, AnchorRange, InOrder
 from cotally_server.search.dynamic_cfp_growth import PrunedCopy, pruned_copy
+from cotally_server.search.dynamic_mis import LiveCopy
 from cotally_server.search.runs import Open, Results, Resume, Run
 
 CopyMaker = Callable[[View, Ranking, ExitStack], PrunedCopy]
@@ -63,6 +64,11 @@ class Scheduler:
             self._copy = make_copy(view, ranking, cleanup)
             self._ranks = ranking.labels(self._copy.ids)[self._copy.items]
             cleanup.callback(self._pool.forget, self._key)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it is Dynamic MIS, on a copy that an earlier search left."""
+        return isinstance(self._copy, LiveCopy) and self._copy.is_reused
 
     def stream(self, task: Task) -> Generator[Table, None, None]:
         """The results, in an order that doesn't depend on which worker found what.
