@@ -9,6 +9,7 @@ import cotally
 from tests import naive, strategies
 from tests.engine.checks import counts, write
 from tests.public_data import expected, fimi_rows
+from tests.service.servers import Server
 
 many = settings(max_examples=4 * settings().max_examples)
 
@@ -185,3 +186,13 @@ def test_a_live_copy_of_real_data_gives_the_same_stream_as_a_fresh_one(shared, s
             assert list(shop.mine(kind=kind, **options)) == list(fresh.mine(kind=kind, **options))
             best = {"limit": 50, "by": "lift", "adjust": False, **options}
             assert list(shop.rules(**best)) == list(fresh.rules(**best))
+
+
+def test_thresholds_that_are_asked_again_run_on_the_live_copy(tmp_path):
+    with Server(tmp_path) as server:
+        shop, reuses = server.dataset(), []
+        for times in range(1, 5):
+            shop.insert([["a", "b"], ["b", "c"]] * 2)
+            assert counts(shop.mine(min_count=2))[frozenset("ab")] == 2 * times
+            reuses.append(server.metric("live_copy_reuses_total"))
+    assert reuses == [0, 0, 1, 2]

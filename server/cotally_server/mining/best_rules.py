@@ -126,6 +126,11 @@ class RuleSearch:
 
 
 @inline
+def _wide(count: int) -> int:
+    return int(np.int64(count))
+
+
+@inline
 def _score(data: _Data, measure: int, c: int, hits: int, misses: int) -> float:
     """In the same arithmetic as `measured_rules`, so that ties are ties."""
     n, a = data.n, hits + misses
@@ -240,7 +245,7 @@ def _expand(data: _Data, goal: RuleGoal, bar: Bar, work: _Work, first: int, end:
         _tally_rows(data, of_hits, work.tally)
     for entry in work.entries[first:end]:
         item, threshold = entry["item"], data.thresholds[entry["item"]]
-        hits = np.int64(work.tally[item]) if is_tallied else count_in(data.covers, item, of_hits)
+        hits = work.tally[item] if is_tallied else count_in(data.covers, item, of_hits)
         # A rarer item, which came earlier, may lend the rule its lower threshold.
         if hits < min(least, threshold) or not _reaches(data, goal, bar, c, hits, 0, size):
             continue
@@ -248,11 +253,11 @@ def _expand(data: _Data, goal: RuleGoal, bar: Bar, work: _Work, first: int, end:
         if frame["misses"] >= 0:
             misses = count_in(data.covers, item, of_misses)
         if not goal.keep_redundant:
-            if misses in (frame["misses"], np.int64(entry["misses"])):
+            if misses in (frame["misses"], _wide(entry["misses"])):
                 continue
             for shorter_hits, shorter_misses in (
                 (frame["hits"], frame["misses"]),
-                (np.int64(entry["hits"]), np.int64(entry["misses"])),
+                (_wide(entry["hits"]), _wide(entry["misses"])),
             ):
                 improves &= shorter_misses < 0 or hits * shorter_misses > shorter_hits * misses
         if hits >= data.thresholds[max(frame["anchor"], item)]:
@@ -278,7 +283,7 @@ def _descend(data: _Data, goal: RuleGoal, bar: Bar, work: _Work) -> bool:
     """Makes the next frame from the top one's next entry, if a longer rule may be wanted."""
     state = work.state[0]
     frame, own = work.frames[state["depth"] - 1], 2 * state["depth"] - 1
-    item, hits = work.entries[frame["at"]]["item"], np.int64(work.entries[frame["at"]]["hits"])
+    item, hits = work.entries[frame["at"]]["item"], _wide(work.entries[frame["at"]]["hits"])
     anchor, size = max(frame["anchor"], item), frame["size"] + 1
     frame["at"] += 1
     if hits < data.thresholds[anchor] or not _reaches(

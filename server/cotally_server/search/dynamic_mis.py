@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -89,8 +90,7 @@ class _LiveRows:
 
     def __init__(self, searched: CopiedRows) -> None:
         assert searched.bag
-        assert searched.ordered
-        (ranks, _), database = searched.ordered
+        (ranks, _), database = cast(tuple[tuple[bytes, int], Database], searched.ordered)
         self._bag, self._live = searched.bag, LiveDatabase(database, np.frombuffer(ranks, np.int32))
         self._has_changed = False
 
