@@ -20,6 +20,7 @@ from cotally_server.errors import StartError, UnavailableError
 from cotally_server.pool.local import LocalRunner
 from cotally_server.pool.runner import Process, Runner
 from cotally_server.pool.tuning import finish_starting
+from cotally_server.precompile import precompile
 from cotally_server.rpc.access import Access
 from cotally_server.settings import Settings
 
@@ -74,6 +75,8 @@ def _compile_if_cold() -> None:
     print("cotally is compiling its kernels. Only the first start does this.", file=sys.stderr)
     try:
         with cache.compiling():
+            if not cache.is_warm():  # another start may have done it meanwhile
+                precompile("cotally_server.rpc.server")
             importlib.import_module("cotally_server.rpc.server")
     except PermissionError as error:
         raise StartError(

@@ -55,6 +55,8 @@ _VALID = {
     "Watch": [{"mine": {"dataset": DATASET, **fields}} for fields in _SEARCHES]
     + [{"query": {"dataset": DATASET, **fields}} for fields in _QUERIES[:2]],
     "Discover": [{}, {"packed": True}, {"negative": True}],
+    "Compare": [{"scope": {"within": ["a"]}, "packed": form} for form in (False, True)],
+    "Timeline": [{"itemsets": _PLAIN}],
     "Suggest": [{"baskets": _PLAIN}, {"packed": _PACKED}],
 }
 
@@ -89,7 +91,10 @@ def _spoil(draw, random, message):
         else:
             setattr(message, field.name, draw(scalars))
     elif field.message_type.GetOptions().map_entry:
-        key, number = (draw(_VALUES[part.cpp_type]) for part in field.message_type.fields)
-        value[key] = number
+        key, entry = field.message_type.fields
+        if entry.message_type:
+            _spoil(draw, random, value[draw(_VALUES[key.cpp_type])])
+        else:
+            value[draw(_VALUES[key.cpp_type])] = draw(_VALUES[entry.cpp_type])
     else:
         _spoil(draw, random, value.add() if field.is_repeated else value)
