@@ -12,7 +12,8 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 import cotally
 from cotally_server import machine
 from cotally_server.command import serve
-from tests.service.data import refused, sql, stored
+from tests.service.data import refused, sql
+from tests.service.patches import patched
 from tests.service.servers import READ_TOKEN, TOKEN, bearer, environment, until
 
 MANUAL = (Path(__file__).parents[2] / "docs/operations.md").read_text(encoding="utf-8")
@@ -70,8 +71,12 @@ def test_metrics_count_calls_and_data_and_name_neither(server, shop):
             assert f"`{line.split()[2]}`" in MANUAL
 
 
-def test_a_fault_reaches_the_log_and_not_the_caller_and_no_secret_reaches_either(new_server):
-    server = new_server("--log-level", "debug", workers=1).start()
+def test_a_fault_reaches_the_log_and_not_the_caller_and_no_secret_reaches_either(
+    new_server, tmp_path
+):
+    server = new_server(
+        "--log-level", "debug", workers=1, PYTHONPATH=patched(tmp_path, "1 / 0")
+    ).start()
     shop, other = server.dataset("secret-dataset"), server.dataset("other")
     shop.insert([["secret-item"]], ids=["secret-id"], request_id="secret-request")
     with pytest.raises(cotally.LimitExceededError):
@@ -79,23 +84,21 @@ def test_a_fault_reaches_the_log_and_not_the_caller_and_no_secret_reaches_either
     with pytest.raises(cotally.UnauthenticatedError):
         server.connect("secret-wrong-token").datasets()
 
+    with pytest.raises(cotally.InternalError, match=r"^The server failed. Its log has"):
+        shop.mine(min_count=1)
     sql(server, "UPDATE blocks SET data = x'00'")
-    for call in (shop.export, lambda: shop.delete(ids=["secret-id"])):
-        with pytest.raises(cotally.InternalError, match=r"^The server failed. Its log has"):
-            call()
+    with pytest.raises(cotally.DamagedError):
+        shop.export()
     other.insert([["a"]])
-    assert stored(other) == [("a", None)]
+    assert other.query([["a"]])[0].count == 1
 
-    until(lambda: len(server.events("a call failed")) == 2)
-    assert "records.py" in "".join(server.events("a call failed")[0]["traceback"])
+    until(lambda: server.events("a call failed"))
+    assert "ZeroDivisionError" in "".join(server.events("a call failed")[0]["traceback"])
     assert {"OK", "UNAUTHENTICATED", "INTERNAL"} <= {each["code"] for each in server.events("call")}
     for line in server.log.splitlines():
         if not line.startswith("cotally is compiling"):
             assert {"time", "level", "event"} <= json.loads(line).keys()
     assert not any(secret in server.log for secret in ("secret-", TOKEN, READ_TOKEN))
-
-    server.stop()
-    assert "is damaged" in server.refusal()
 
 
 @pytest.mark.parametrize(
