@@ -90,7 +90,7 @@ def test_it_waits_for_a_first_dataset_and_for_a_lost_server(explore, tmp_path):
         page = explore(dataset=None, on=server)
         expect(page.locator(".notice")).to_contain_text("no datasets yet")
         server.dataset().insert([["a", "b"], ["c", "d"], ["e", "f"]] * 30)
-        expect(page.locator(".scope")).to_contain_text("All 90")
+        expect(page.locator(".findings tbody tr")).to_have_count(3)
         server.stop(signal.SIGKILL)
         expect(page.get_by_role("alert")).to_contain_text("still running")
         page.get_by_role("link", name="Basket").click()

@@ -11,6 +11,8 @@ import { findMore, rankSwitcher, switcher } from "./parts.js";
 /** @import { Questions } from "../questions.js" */
 /** @import { Route } from "../route.js" */
 
+const USUAL_K = 50; // enough to fill the graph, at half the cost of 100
+
 export class FindingsView {
   #options = html("div", { class: "options wide" });
   #results = new Results(addressOfItem);
@@ -24,7 +26,7 @@ export class FindingsView {
   /** @param {Route} route @param {Questions} questions */
   async load(route, questions) {
     const { scope, adjustment, negative, by } = route;
-    const k = route.k(100);
+    const k = route.k(USUAL_K);
     const findings = associations(
       await questions.ask("Discover", { k, by, negative, scope, adjustment }),
       route,
