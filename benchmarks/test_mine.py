@@ -89,7 +89,7 @@ def test_the_ten_best_rules(race, public, name, support, by):
 
 @pytest.mark.parametrize("name", FOR_DISCOVER.split())
 def test_discover(race, client, public, miners, tmp_path, name):
-    """The peer's time includes reading its file. Ours with a durable load stands beside it."""
+    """The peer reads its file and adjusts nothing, so our times for each of those stand beside."""
     source = programs.write_fimi(tmp_path / "rows.dat", miners(name).rows)
 
     def with_loading():
@@ -98,10 +98,12 @@ def test_discover(race, client, public, miners, tmp_path, name):
         fresh.drop()
         return seconds
 
+    unadjusted = [timed(partial(public(name)[1].discover, adjust=False)) for _ in range(3)]
     race(
         public(name)[1].discover,
         dict([programs.opus_miner(source)]),
-        target=2,
-        answer=lambda result: approx(result[0].leverage, abs=2e-6),
+        target=5,
+        answer=lambda _: approx(unadjusted[0].result[0].leverage, abs=2e-6),
+        unadjusted_ms=1000 * sorted(each.seconds for each in unadjusted)[1],
         with_loading_ms=1000 * sorted(with_loading() for _ in range(3))[1],
     )

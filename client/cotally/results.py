@@ -62,6 +62,8 @@ class Result(Sequence[Row]):
     """For `query(subsets=True)`, the productive, non-redundant subsets of what was asked."""
     groups: Groups | None = None
     """For `compare`, the sizes of its two groups."""
+    live_copy: bool = False
+    """Whether `mine` ran Dynamic MIS, on a copy that an earlier search left."""
     _request: Any = None
     _page: tuple[int, Sequence[Row]] = field(default=(-1, ()), init=False)
 

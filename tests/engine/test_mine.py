@@ -9,7 +9,6 @@ import cotally
 from tests import naive, strategies
 from tests.engine.checks import counts, write
 from tests.public_data import expected, fimi_rows
-from tests.service.servers import Server
 
 many = settings(max_examples=4 * settings().max_examples)
 
@@ -183,16 +182,14 @@ def test_a_live_copy_of_real_data_gives_the_same_stream_as_a_fresh_one(shared, s
         shop.delete(held[:100])
         held = held[100:] + added
         with holding(held) as fresh:
-            assert list(shop.mine(kind=kind, **options)) == list(fresh.mine(kind=kind, **options))
+            live, anew = (each.mine(kind=kind, **options) for each in (shop, fresh))
+            assert (list(live), live.live_copy, anew.live_copy) == (list(anew), True, False)
             best = {"limit": 50, "by": "lift", "adjust": False, **options}
             assert list(shop.rules(**best)) == list(fresh.rules(**best))
 
 
-def test_thresholds_that_are_asked_again_run_on_the_live_copy(tmp_path):
-    with Server(tmp_path) as server:
-        shop, reuses = server.dataset(), []
-        for times in range(1, 5):
-            shop.insert([["a", "b"], ["b", "c"]] * 2)
-            assert counts(shop.mine(min_count=2))[frozenset("ab")] == 2 * times
-            reuses.append(server.metric("live_copy_reuses_total"))
-    assert reuses == [0, 0, 1, 2]
+def test_thresholds_that_are_asked_again_run_on_the_live_copy(shop):
+    for times in range(1, 5):
+        shop.insert([["a", "b"], ["b", "c"]] * 2)
+        result = shop.mine(min_count=2)
+        assert (counts(result)[frozenset("ab")], result.live_copy) == (2 * times, times > 2)

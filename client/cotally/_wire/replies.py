@@ -44,6 +44,7 @@ def result(
         state.revision,
         state.transactions,
         truncated=getattr(reply, "truncated", False),
+        live_copy=getattr(reply, "live_copy", False),
         unknown_items=tuple(reply.unknown_items),
         groups=_groups(reply, request.scope.zone) if row_type is Difference else None,
         _request=request,

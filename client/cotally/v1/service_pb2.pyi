@@ -593,8 +593,13 @@ class MineMISResponse(_message.Message):
     PACKED_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     UNKNOWN_ITEMS_FIELD_NUMBER: _builtins.int
+    LIVE_COPY_FIELD_NUMBER: _builtins.int
     truncated: _builtins.bool
     """True if `limit` left itemsets out. The same in every message."""
+    live_copy: _builtins.bool
+    """True if Dynamic MIS ran, on a copy kept from an earlier search. False means Dynamic
+    CFP-Growth++. The same in every message.
+    """
     @_builtins.property
     def state(self) -> _types_pb2.State:
         """The same in every message."""
@@ -619,10 +624,11 @@ class MineMISResponse(_message.Message):
         packed: _columns_pb2.Table | None = ...,
         truncated: _builtins.bool = ...,
         unknown_items: _abc.Iterable[_builtins.str] | None = ...,
+        live_copy: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["packed", b"packed", "state", b"state"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["itemsets", b"itemsets", "packed", b"packed", "state", b"state", "truncated", b"truncated", "unknown_items", b"unknown_items"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["itemsets", b"itemsets", "live_copy", b"live_copy", "packed", b"packed", "state", b"state", "truncated", b"truncated", "unknown_items", b"unknown_items"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

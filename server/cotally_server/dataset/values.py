@@ -113,3 +113,4 @@ class Answer(NamedTuple):
     unknown: Names = ()
     truncated: bool = False
     groups: Groups | None = None
+    live_copy: bool = False  # it was searched on one

@@ -86,7 +86,7 @@ class MiningPlan(NamedTuple):
 
     def answer(self, search: Scheduler, table: Table, truncated: bool = False) -> Answer:
         names = self.item_counts.names[search.ranking.items]
-        return Answer(self.state, table, names, self.unknown, truncated)
+        return Answer(self.state, table, names, self.unknown, truncated, live_copy=search.is_live)
 
 
 Found = tuple[MiningPlan, Scheduler, Table, bool]

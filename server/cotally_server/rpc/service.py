@@ -243,6 +243,8 @@ def _stream(
         for message in encode.messages(answer, kind, field, is_packed):
             if answer.truncated:
                 message.truncated = True
+            if answer.live_copy and kind is pb.MineMISResponse:
+                message.live_copy = True
             if is_first:
                 message.unknown_items.extend(encode.unknown(answer.unknown))
             is_first = False

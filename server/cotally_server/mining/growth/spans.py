@@ -48,7 +48,7 @@ class Spans(NamedTuple):
 
 
 @inline
-def _span(start: int, size: int, plane: int) -> int:
+def span_of(start: int, size: int, plane: int) -> int:
     return (start << _SIZE_BITS | size) << _PLANE_BITS | plane
 
 
@@ -74,11 +74,11 @@ def _count_other_planes(rows: Rows, weights: Int64Array, counts: Int32Array) -> 
 
 @kernel
 def _list_by_item(rows: Rows, weights: Int64Array, whole: bool, out: Spans) -> None:
-    step = 0 if whole else _span(0, 1, 0)
+    step = 0 if whole else span_of(0, 1, 0)
     for row, weight in enumerate(weights):
         start, stop, planes = rows.starts[row], rows.starts[row + 1], weight
         while planes:
-            span = _span(start, stop - start if whole else 0, lowest_bit(planes))
+            span = span_of(start, stop - start if whole else 0, lowest_bit(planes))
             planes &= planes - 1
             for at in range(start, stop):
                 item = np.uint32(rows.items[np.uint64(at)])
@@ -93,6 +93,6 @@ def _list_all(rows: Rows, weights: Int64Array, spans: Int64Array) -> None:
     for row, weight in enumerate(weights):
         start, planes = rows.starts[row], weight
         while planes:
-            spans[used] = _span(start, rows.starts[row + 1] - start, lowest_bit(planes))
+            spans[used] = span_of(start, rows.starts[row + 1] - start, lowest_bit(planes))
             planes &= planes - 1
             used += 1

@@ -12,7 +12,7 @@ from cotally_server.arrays.jit import kernel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import BoolArray, Int32Array, Int64Array
 from cotally_server.mining.growth.database import Database
-from cotally_server.mining.growth.spans import Spans, _span, run_of
+from cotally_server.mining.growth.spans import Spans, run_of, span_of
 from cotally_server.mining.ranking import Ranking
 
 _MOST_GROWTH = size_threshold(4, 1)  # by one such part, before dead rows are worth clearing out
@@ -111,7 +111,7 @@ def _splice(
     old: Spans, old_rank: Int32Array, is_dead: BoolArray, new: Spans, offset: int, out: Spans
 ) -> None:
     """`is_dead` is by where a row starts. The new rows start at `offset`."""
-    used, shift = 0, _span(offset, 0, 0)
+    used, shift = 0, span_of(offset, 0, 0)
     for rank, before in enumerate(old_rank):
         if before >= 0:
             for span in old.spans[old.starts[before] : old.starts[before + 1]]:

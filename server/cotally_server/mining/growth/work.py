@@ -143,9 +143,12 @@ def are_partners(search: Search, item: int, other: int) -> bool:
     starts, partners = search.partners
     if len(starts) == 1:
         return True
-    listed = partners[starts[item] : starts[item + 1]]
-    at = np.searchsorted(listed, other)
-    return bool(at < len(listed) and listed[at] == other)
+    # numba's np.searchsorted would add two seconds to a first start.
+    first, left = starts[item], starts[item + 1] - starts[item]
+    while left > 1:
+        half = left >> 1
+        first, left = first + half * (partners[first + half] <= other), left - half
+    return bool(left > 0 and partners[first] == other)
 
 
 @inline
