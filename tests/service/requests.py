@@ -13,6 +13,7 @@ from cotally.v1 import service_pb2 as pb
 
 DATASET = "target"
 _NAMES = ["a", "b", "c", "unknown", "", " ", "\0", "É", "x" * 1024, "x" * 70_000]
+_NAMES += ["time.hour", "Europe/Paris"]
 _SMALL = [0, 1, 2, 3, 4, 8, 17]
 _VALUES = {
     Field.CPPTYPE_BOOL: st.booleans(),
@@ -41,10 +42,17 @@ _PACKED = {
 }
 _WRITTEN = [
     {"transactions": _PLAIN},
+    {"transactions": [{"items": ["a"], "customer": "c", "attributes": {"a": "b", "b": 1}}]},
     {"packed": {"rows": _PACKED, "ids": b"1\xff2\xff", "times": bytes(16)}},
 ]
 _QUERIES = [{"itemsets": _PLAIN}, {"packed": _PACKED}, {"itemsets": _PLAIN, "subsets": True}]
 _SEARCHES = [{"thresholds": {"min_count": 1}, "packed": form} for form in (False, True)]
+_SCOPES = [
+    {"scope": {"where": [{"attribute": "a", "values": ["b"]}]}},
+    {"scope": {"where_not": [{"attribute": "b", "at_least": 2}], "since_ago": {"seconds": 99}}},
+    {"scope": {"within": ["a"], "until": {"seconds": 2**32}}, "adjustment": {"adjust_for": ["a"]}},
+]
+_QUERIES += [{"itemsets": _PLAIN, **fields} for fields in _SCOPES]
 _VALID = {
     "Insert": _WRITTEN,
     "StagePart": [{"load_id": "a", **fields} for fields in _WRITTEN],
@@ -53,11 +61,14 @@ _VALID = {
     "MineMIS": _SEARCHES,
     "MineRules": _SEARCHES,
     "Watch": [{"mine": {"dataset": DATASET, **fields}} for fields in _SEARCHES]
-    + [{"query": {"dataset": DATASET, **fields}} for fields in _QUERIES[:2]],
-    "Discover": [{}, {"packed": True}, {"negative": True}],
-    "Compare": [{"scope": {"within": ["a"]}, "packed": form} for form in (False, True)],
+    + [{"query": {"dataset": DATASET, **fields}} for fields in _QUERIES[:2]]
+    + [
+        {call: {"dataset": DATASET, **each}} for call in ("compare", "discover") for each in _SCOPES
+    ],
+    "Compare": _SCOPES,
     "Timeline": [{"itemsets": _PLAIN}],
-    "Suggest": [{"baskets": _PLAIN}, {"packed": _PACKED}],
+    "Discover": [{}, {"packed": True}, {"negative": True}, *_SCOPES],
+    "Suggest": [{"baskets": _PLAIN}, {"packed": _PACKED}, {"baskets": _PLAIN, **_SCOPES[2]}],
 }
 
 
@@ -91,10 +102,7 @@ def _spoil(draw, random, message):
         else:
             setattr(message, field.name, draw(scalars))
     elif field.message_type.GetOptions().map_entry:
-        key, entry = field.message_type.fields
-        if entry.message_type:
-            _spoil(draw, random, value[draw(_VALUES[key.cpp_type])])
-        else:
-            value[draw(_VALUES[key.cpp_type])] = draw(_VALUES[entry.cpp_type])
+        key, number = (draw(_VALUES[part.cpp_type]) for part in field.message_type.fields)
+        value[key] = number
     else:
         _spoil(draw, random, value.add() if field.is_repeated else value)

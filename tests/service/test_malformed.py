@@ -32,7 +32,10 @@ def fill(server):
     server.dataset(DATASET).insert([])
     for each in server.client.datasets():
         server.dataset(each.name).drop()
-    server.dataset(DATASET).insert(_ROWS, range(len(_ROWS)))
+    numbers = range(len(_ROWS))
+    attributes = [{"a": "bc"[n // 20 % 2], "b": n % 5} if n % 9 else {} for n in numbers]
+    customers = [n % 30 or None for n in numbers]
+    server.dataset(DATASET).insert(_ROWS, numbers, customers=customers, attributes=attributes)
 
 
 def send(server, method, data):
