@@ -1,3 +1,4 @@
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 
@@ -37,13 +38,22 @@ def test_compare_equals_brute_force(
     options = {"max_size": max_size, "negative": negative, "adjust_for": adjust_for}
     with orders.written(holding, history[0], clients[on]) as shop:
         right = naive_real.compare(history[1], scope, versus, k, by, Fraction(9, 10), **options)
-        found = shop.compare(k, by, alpha=0.9, versus=cotally.Scope(**versus), **options, **scope)
+        options |= {"alpha": 0.9, "versus": cotally.Scope(**versus), **scope}
+        found = []
+        with suppress(cotally.InvalidArgumentError) if adjust_for and not right else nullcontext():
+            found = shop.compare(k, by, **options)
     assert [
         (set(r.conditions), r.count, r.versus_count, set(map(frozenset, r.owed_to))) for r in found
     ] == [(r.conditions, r.count, r.versus_count, r.owed_to) for r in right]
     for row, theirs in zip(found, right, strict=True):
         for measure in MEASURES.split():
             assert getattr(row, measure) == approx(float(getattr(theirs, measure)))
+
+
+def test_adjusting_for_what_tells_the_groups_apart_is_refused(shop):
+    planted.insert(shop, planted.events(2000, planted.CAUSES, seed=0))
+    with pytest.raises(cotally.InvalidArgumentError, match="tells the groups apart"):
+        shop.compare(where={"status": "error"}, adjust_for=["status"])
 
 
 @pytest.mark.parametrize("causes", range(4))

@@ -212,6 +212,12 @@ def test_a_mistaken_scope_is_an_error_that_says_why(shop, options, message):
         shop.query([["a"]], **options)
 
 
+def test_a_value_that_no_transaction_has_is_named(shop):
+    shop.insert([["smoker=yes"]], attributes=[{"country": "FR", "total": 3}])
+    scope = {"where": {"smoker": ["yes", "si"], "total": 4}, "where_not": {"country": ["FR", "F"]}}
+    assert shop.query([["smoker=yes"]], **scope).unknown_items == ("smoker=si", "country=F")
+
+
 def test_a_timeline_counts_each_period(shop):
     times = [orders.START + timedelta(days=day) for day in (0, 1, 5, 9, 9)]
     shop.insert([["a", "b"], ["a"], ["b"], ["a", "b"], ["c"]], times=times)

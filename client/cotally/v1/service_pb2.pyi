@@ -500,7 +500,9 @@ class QueryBatchResponse(_message.Message):
 
     @_builtins.property
     def unknown_items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The first 100 distinct names in the request that the dataset doesn't hold. Empty means none."""
+        """The first 100 distinct names in the request that the dataset doesn't hold. A scope's text value
+        is given as `attribute=value`. Empty means none.
+        """
 
     def __init__(
         self,

@@ -4,6 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from cotally_server.dataset.snapshot import Snapshot
 from cotally_server.dataset.values import Moment, NamedCondition, NamedScope, Names
 from cotally_server.dataset.vocabulary import name_order
 from cotally_server.errors import InvalidArgumentError, quoted
+from cotally_server.limits import UNKNOWN_NAMES_TO_REPORT
 from cotally_server.trees.scope import (
     EARLIEST,
     LATEST,
@@ -102,8 +104,9 @@ class Columns:
     def condition(self, named: NamedCondition, zone: str) -> Condition:
         if named.item:
             return Condition(items=self._snapshot.id_set((named.item,)))
-        condition = Condition()
-        for column in self.require(named.attribute, zone):
+        condition, columns = Condition(), self.require(named.attribute, zone)
+        self._note_unknown_values(named, columns)
+        for column in columns:
             if column.field.items:
                 condition = condition._replace(items=self._items_meeting(named))
             elif column.attribute and not column.attribute.is_numeric:
@@ -148,6 +151,20 @@ class Columns:
 
     def _keys(self, names: Names | list[bytes]) -> list[bytes]:
         return self._snapshot.vocabulary.keys_of(Texts.of(names)).tolist()
+
+    def _note_unknown_values(self, named: NamedCondition, columns: list[Column]) -> None:
+        """Or a misspelt value would choose, or leave out, no transaction in silence."""
+        is_known = np.zeros(len(named.values), np.bool_)
+        for column in columns if named.values else ():
+            if column.field.items:
+                held = set(self._keys(self.item_columns()[self._key(column.name)].values))
+                is_known |= [key in held for key in self._keys(named.values)]
+            elif column.attribute and not column.attribute.is_numeric:
+                is_known |= self._attributes.ids_of(column.attribute, named.values) >= 0
+            else:
+                return
+        unknown = islice(compress(named.values, ~is_known), UNKNOWN_NAMES_TO_REPORT)
+        self._snapshot.note_unknown(named.attribute + b"=" + value for value in unknown)
 
     def _items_meeting(self, named: NamedCondition) -> tuple[int, ...]:
         column = self.item_columns()[self._key(named.attribute)]

@@ -1,6 +1,6 @@
 """A dataset held at one revision, for one read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Self, TypeVar
 
 import numpy as np
@@ -76,6 +76,9 @@ class Snapshot:
     def unknown(self) -> Names:
         """The names that were looked up, and that the dataset doesn't hold."""
         return tuple(self._unknown[:UNKNOWN_NAMES_TO_REPORT])
+
+    def note_unknown(self, names: Iterable[bytes]) -> None:
+        self._unknown += [name for name in dict.fromkeys(names) if name not in self._unknown]
 
     def ids_of(self, names: Sequence[bytes] | Texts) -> Int32Array:
         """An item that the dataset doesn't hold gets an id of its own, past the end of `counts`."""

@@ -10,6 +10,7 @@ from cotally_server.dataset.snapshot import Snapshot
 from cotally_server.dataset.stratified_view import StratifiedView
 from cotally_server.dataset.values import Adjustment, Answer, Groups, NamedScope, Names
 from cotally_server.dataset.view import View
+from cotally_server.errors import InvalidArgumentError
 from cotally_server.mining.differences import (
     FindDifferences,
     FindOwners,
@@ -58,6 +59,17 @@ class TwoGroups:
         first = self.first.state.transactions
         return first, self.both.state.transactions - first
 
+    def check_overlap(self) -> None:
+        """Strata that each hold one group leave nothing to compare, which isn't "no difference"."""
+        strata, is_later_look = self.stratified.strata, self.both.snapshot.is_later_look
+        if strata and strata.has_attributes and all(self.sizes) and not is_later_look:
+            in_first = self.stratified.count_scopes([self.first.scope]).matrix[0]
+            if ((in_first == 0) | (in_first == strata.sizes)).all():
+                raise InvalidArgumentError(
+                    "adjust_for compares transactions that share its attributes' values, but the "
+                    "two groups never do. Leave out the attribute that tells the groups apart."
+                )
+
     def conditions(self) -> Conditions:
         """Of all but what the scopes name, and what the request leaves out."""
         asked, snapshot, columns = self.asked, self.both.snapshot, self.columns
@@ -92,6 +104,7 @@ def compare(groups: TwoGroups, cleanup: ExitStack) -> Answer:
     snapshot, conditions = both.snapshot, groups.conditions()
     snapshot.limits.check("max_results", asked.k)
     snapshot.limits.check("max_itemset_size", asked.max_size + 1)
+    groups.check_overlap()
     largest = max(min(asked.max_size, conditions.occurring), 1)
     levels = log10_levels(asked.alpha, conditions.occurring, largest)
     goal = Goal(asked.by, max(first + second, 1), levels, groups.stratified.strata)
