@@ -39,7 +39,7 @@ protos: .venv-protoc/installed
 
 check-protos:
 	npx --yes @bufbuild/buf@1 lint
-	npx --yes @bufbuild/buf@1 breaking --against '.git#ref=$(RELEASED)'
+	git archive $(RELEASED) buf.yaml protos | npx --yes @bufbuild/buf@1 breaking --against '-#format=tar'
 	fresh=$$(mktemp -d) && trap 'rm -r $$fresh' EXIT && $(MAKE) protos GENERATED=$$fresh && \
 		diff -r -x __init__.py -x __pycache__ $$fresh/cotally/v1 client/cotally/v1
 

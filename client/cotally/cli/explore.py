@@ -27,7 +27,7 @@ _LONGEST_NAME = 60  # characters, which fit in a dataset's name whatever they ar
     "--port", type=click.IntRange(0, 65535), default=0, help="On loopback.  [default: a free one]"
 )
 @files.options
-@files.section.flag("--events", "Take each row for a transaction, and its columns for attributes.")
+@files.events
 @files.keep_case
 def explore(file: str, browser: bool, port: int, reader: Given) -> None:
     """Explore a file in your browser, until Ctrl-C.

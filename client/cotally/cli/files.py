@@ -37,6 +37,9 @@ options = stack(
         if hasattr(hint, "__metadata__")
     )
 )
+events = section.flag(
+    "--events", "Take each row for a transaction, and its columns for attributes."
+)
 keep_case = section.flag("--keep-case", "Treat Milk and milk as different items.")
 
 

@@ -3,25 +3,22 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
-from cotally import __version__
 from cotally.cli import terminal
 from cotally.cli.rankings import Ranking
 from cotally.cli.sections import Decorator, Given, Section, option_name, stack
 from cotally.cli.sources import Source
 from cotally.report.findings import Findings
-from cotally.report.page import render_page
+from cotally.report.page import PAGE_ROWS, render_page
 from cotally.report.views import ASSOCIATIONS, COUNTS
 from cotally.results import Result
 from cotally.scopes import Scope
 
 TABLE_ROWS = 20
-PAGE_ROWS = 5_000
 _SCOPE = Scope.__optional_keys__
 _LARGEST_TESTED = 12  # on a page of counts, since a test costs a step for every subset
 
@@ -141,13 +138,10 @@ def _provenance(source: Source, request: Given, result: Result[Any]) -> dict[str
         "Data": (source.reading or f"Revision {result.revision} of the dataset.").replace("\n", ""),
         "Command": f"cotally {click.get_current_context().info_name}",
     }
-    question = result.findings(0).question
-    scopes = {"Scope": question.scope, "Versus": question.versus, "--zone": request.get("zone")}
-    facts |= {name: words for name, words in scopes.items() if words}
     for name, value in request.items():
-        if value != {} and name not in {*_SCOPE, "versus"}:
+        if value != {} and name not in {*_SCOPE - {"zone"}, "versus"}:
             facts[option_name(name)] = _setting(value)
-    return facts | {"Made": f"{datetime.now():%Y-%m-%d %H:%M} by cotally {__version__}"}
+    return facts
 
 
 def _setting(value: object) -> str:

@@ -31,7 +31,7 @@ def _report(done: list[str], name: str, state: cotally.State) -> None:
 @_loading.flag("--again", "Load it even if the same content was loaded before.")
 @files.options
 @files.section.option("--id-prefix", "Put this before each order id.", metavar="TEXT")
-@files.section.flag("--events", "Take each row for a transaction, and its columns for attributes.")
+@files.events
 @files.keep_case
 @servers.options
 def load(file: str, name: str, how: Given, reader: Given, server: Given) -> None:
