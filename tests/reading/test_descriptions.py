@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from cotally.cli import files
 from cotally.errors import ReadError
 from cotally.reading import read
 from tests.reading.support import as_csv, load, random_baskets, rows_of, values_of
@@ -147,16 +148,70 @@ def passengers():
 def test_a_table_of_events_needs_no_option(save):
     frame = passengers()
     baskets = load(save(frame), events=True, asked=["survived"])
-    expected = [
-        {f"Pclass={r.Pclass}", f"Sex={r.Sex}", f"Port={r.Port}"} for r in frame.itertuples()
-    ]
-    assert rows_of(baskets) == expected
-    assert list(baskets.attributes) == ["survived", "Age"]
+    assert (baskets.names, len(baskets.ends)) == ([], 300)
+    assert list(baskets.attributes) == ["survived", "Pclass", "Sex", "Age", "Port"]
+    for name in ("Pclass", "Sex", "Port"):
+        assert values_of(baskets.attributes[name]) == frame[name].tolist()
     np.testing.assert_array_equal(baskets.attributes["Age"], frame.Age)
     assert (
         baskets.times.tolist() == pd.to_datetime(frame.seen).dt.as_unit("us").astype(int).tolist()
     )
     assert "all but unique: 'PassengerId', 'Name', 'Ticket'" in str(baskets.report)
+
+
+SAVES = [
+    lambda frame: frame,
+    lambda frame: frame.to_csv(index=False),
+    lambda frame: frame.to_parquet(),
+    lambda frame: frame.to_json(orient="records", lines=True, date_format="iso"),
+]
+
+
+def accounts():
+    days = pd.to_datetime(["2024-03-01", "2024-03-02", "2024-03-05"] * 4)
+    columns = {"vip": [True, False] * 6, "tier": [1, 2, None] * 4, "store_id": [7, None, 8] * 4}
+    return pd.DataFrame(columns | {"signup": days, "renewal": days, "note": None})
+
+
+@pytest.mark.parametrize("save", SAVES)
+@pytest.mark.parametrize("asked", [[], ["vip"]])
+def test_events_are_the_same_in_every_format(save, asked):
+    baskets = load(save(accounts()), events=True, asked=asked)
+    assert {name: values_of(values) for name, values in baskets.attributes.items()} == {
+        "vip": ["true", "false"] * 6,
+        "tier": [1, 2, None] * 4,
+        "store_id": ["7", None, "8"] * 4,
+        "renewal": ["2024-03-01", "2024-03-02", "2024-03-05"] * 4,
+    }
+    assert baskets.times.tolist() == [day.timestamp() * 1e6 for day in accounts().signup]
+
+
+@pytest.mark.parametrize("save", SAVES)
+def test_categorical_items_are_the_same_in_every_format(save):
+    first = rows_of(load(save(accounts()), layout="categorical"))[0]
+    assert first == {"vip=true", "tier=1", "store_id=7", "renewal=2024-03-01"}
+
+
+def test_a_column_of_events_has_its_kind_in_a_file_of_one_row():
+    attributes = load("region,tickets\neu,3\n", events=True).attributes
+    assert list(map(values_of, attributes.values())) == [["eu"], [3]]
+
+
+def test_events_are_items_where_attributes_will_not_do():
+    wide = pd.DataFrame({f"q{n}": ["a", "b"] for n in range(257)})
+    assert (len(load(wide, events=True).names), load(wide, events=True).attributes) == (514, {})
+    assert load("os,time.zone\nios,utc\n", events=True).names == ["time.zone=utc"]
+    browsed = read(accounts()[["vip", "tier"]], events=True, browsing=True)
+    assert (browsed.names, list(browsed.attributes)) == (["vip=true", "vip=false"], ["tier"])
+
+
+def test_a_question_about_times_needs_a_column_of_them(tmp_path):
+    (file := tmp_path / "events.csv").write_text("os,left\nios,13/01/2024\nweb,14/01/2024\n")
+    with pytest.raises(ReadError, match="--time-column"):
+        files.read(str(file), {}, events=True, ignore_times=False)
+    timed = files.read(str(file), {"time_column": "left"}, events=True, ignore_times=False)
+    assert len(timed.times) == 2
+    assert files.read(str(file), {}, events=True).times is None
 
 
 def test_a_categorical_load_sorts_its_columns_too():

@@ -11,6 +11,7 @@ from cotally import reading
 from cotally.cli import terminal
 from cotally.cli.questions import ITEMS
 from cotally.cli.sections import Decorator, Given, Section, option_name, stack
+from cotally.errors import ReadError
 from cotally.reading.options import Help
 
 section = Section("reader", "Reading FILE (what is left out is inferred)")
@@ -48,10 +49,15 @@ def label(file: str) -> str:
 
 
 def read(file: str, reader: Given, **purpose: Any) -> reading.Baskets:
-    """`purpose` is the keywords of `reading.read`."""
+    """`purpose` is the keywords of `reading.read`. With `ignore_times=False`, times are needed."""
     with terminal.working(f"Reading {label(file)}"):
         baskets = reading.read(file, cast(reading.ReadOptions, reader), **purpose)
     terminal.note(*str(baskets.report).split("\n"))
+    if purpose.get("ignore_times") is False and baskets.times is None:
+        raise ReadError(
+            f"The question is about times, but no column of {label(file)} was read as the time. "
+            "Name it with --time-column."
+        )
     return baskets
 
 

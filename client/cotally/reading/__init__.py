@@ -33,9 +33,10 @@ def read(
     A table is from pandas, Polars or Arrow. Raises ReadError if the source is broken or ambiguous.
 
     The keywords say what the reading is for. `asked` has the names in a question's scope, whose
-    columns become attributes. With `events` a row is an event, unless the table is plainly order
-    lines or baskets. With `ignore_times` no time is read, so none can be wrong. With `browsing`
-    order lines keep the columns that sort orders into groups, unless `attribute_columns` is given.
+    columns become attributes. With `events` a row is an event and its columns are attributes,
+    unless the table is plainly order lines, baskets or one-hot. With `ignore_times` no time is
+    read, so none can be wrong. With `browsing` order lines keep the columns that sort orders into
+    groups, unless `attribute_columns` is given, and the texts of events are items.
     """
     from cotally.reading.sources import read_source
 

@@ -26,6 +26,7 @@ Opened: TypeAlias = "Table | list[Text]"
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(r'\s*(\{\s*"[^"\n]*"\s*:|\[\s*["\[{\]]|\[[-\d].*\]\s*(\n|$))')
+_MARKUP = re.compile(r"(?is)\s*<(!doctype|\?xml|html|[a-z][\w:]*[\s>].*</[a-z])")
 _SAMPLE_ROWS = 5000
 
 
@@ -83,6 +84,8 @@ def _open(source: object, options: Settings, notes: list[str]) -> tuple[Opened, 
     texts = [replace(text, skipped=options.get("skip_lines") or 0) for text in texts]
     if not texts[0].head:
         raise ReadError("The file is empty.")
+    if _MARKUP.match(texts[0].head) and not options.get("layout"):
+        raise ReadError("The file is HTML or XML. Save its table as CSV or as a workbook.")
     if re.search(r"(?im)^@relation\s", texts[0].head) and len(texts) == 1:
         from cotally.reading.tables.frames import from_arff
 
@@ -92,7 +95,12 @@ def _open(source: object, options: Settings, notes: list[str]) -> tuple[Opened, 
         from cotally.reading.tables.frames import from_json
 
         if not options.get("item_separator") or texts[0].head.lstrip()[0] == "{":
-            return from_json("\n".join(text.whole() for text in texts)), options
+            from cotally.reading.columns.framing import arrays_as_csv
+
+            rows = from_json("\n".join(text.whole() for text in texts))
+            if not (lines := arrays_as_csv(rows, options)):
+                return rows, options
+            return [Text(File(files[0].name, lines), "utf-8")], options
     return texts, options
 
 

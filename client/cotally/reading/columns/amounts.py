@@ -16,7 +16,7 @@ _NUMBER = re.compile(
     r"(?P<before>[-−–(+]?) ?(?P<digits>[.,]?\d[\d.,' ]*)(e[-+]?\d+)?(?P<after>[-−)]?)"
 )
 _UNIT = re.compile(r" ?[^\W\d]+\.?$")
-_NO_NUMBER = [*PLACEHOLDERS, "", "?", "-", "#div/0!", "#value!", "#ref!", "#num!"]
+_NO_NUMBER = [*PLACEHOLDERS, "", "?", "-", "\\n", "#div/0!", "#value!", "#ref!", "#num!"]
 # A spreadsheet writes its booleans in the language of its user.
 _FLAGS = {
     **dict.fromkeys(["1", "1.0", "true", "wahr", "vrai", "verdadero"], True),

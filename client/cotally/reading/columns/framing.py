@@ -1,5 +1,7 @@
 """Delimited text as a table, without what only frames its data: titles, totals and the like."""
 
+import csv
+import io
 import re
 from dataclasses import replace
 
@@ -10,15 +12,15 @@ from cotally.errors import ReadError
 from cotally.reading.columns import headers
 from cotally.reading.columns.amounts import is_flag, is_number
 from cotally.reading.columns.outline import MOST_TITLE_ROWS, outline
-from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, are_row_numbers
+from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, are_order_numbers, are_row_numbers
 from cotally.reading.options import Layout, Settings, separator_character
 from cotally.reading.tables.content import Text
 from cotally.reading.tables.delimited import Delimited, Record
-from cotally.reading.tables.table import Mask, Table, as_texts, joined
+from cotally.reading.tables.table import Mask, Table, as_texts, is_list, joined
 
 _SEPARATORS = "\t;,|"  # A tie goes to the first: commas are in more names than semicolons are.
 _ORANGE = re.compile(r"[dcstmiw]|discrete|continuous|string|time|class|meta|ignore|weight")
-_TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt"}
+TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt"}
 
 
 def split(text: Text, options: Settings) -> Delimited:
@@ -41,6 +43,20 @@ def _score(source: Delimited, options: Settings) -> tuple[bool, int]:
     except ReadError:
         return False, 0
     return any(headers.names_order_lines(row, options) for row in rows[:MOST_TITLE_ROWS]), len(rows)
+
+
+def arrays_as_csv(table: Table, options: Settings) -> bytes | None:
+    """JSON arrays, if they are a table's rows: of one length, with a header or with orders' ids."""
+    if table.names != ["items"] or not is_list(table.columns[0]) or len(table) < 3:
+        return None
+    head = [[str(cell) for cell in row or ()] for row in table.columns[0][:1000].to_pylist()]
+    if len(set(map(len, head))) > 1 or len(head[0]) < 2 or options.get("layout") == "baskets":
+        return None
+    has_header = headers.names_role(head[0], "order", {}) or headers.names_columns(head[0], options)
+    if not (has_header or are_order_numbers([row[0] for row in head[1:]])):
+        return None
+    csv.writer(text := io.StringIO()).writerows(row or () for row in table.columns[0].to_pylist())
+    return text.getvalue().encode()
 
 
 def from_text(
@@ -137,11 +153,23 @@ def _without_framing(table: Table, notes: list[str]) -> Table:
     if repeats := int(np.count_nonzero(repeated)):
         notes.append(f"Dropped {counted(repeats, 'repeat')} of the header.")
         table = table.filter(~repeated)
+    table = without_margins(table, notes)
     last = as_texts(table.columns[0][-1:]).values[-1]
-    if headers.plain(last) in _TOTALS and np.count_nonzero(table.texts(0).each(last.__eq__)) == 1:
+    if headers.plain(last) in TOTALS and np.count_nonzero(table.texts(0).each(last.__eq__)) == 1:
         notes.append("Dropped the last row, which holds totals.")
         table = table.head(len(table) - 1)
     return table
+
+
+def without_margins(table: Table, notes: list[str]) -> Table:
+    """A pivot table's totals are in a last row and a last column with the same label."""
+    if len(table.names) < 3 or headers.plain(name := table.names[-1]) not in {"all", *TOTALS}:
+        return table
+    if as_texts(table.columns[0][-1:]).values[-1] != name:
+        return table
+    notes.append(f"Dropped the row and the column {shown(name)}, which hold totals.")
+    table = replace(table, names=table.names[:-1], columns=table.columns[:-1])
+    return table.head(len(table) - 1)
 
 
 def _rows_equal_to(table: Table, cells: list[str]) -> Mask:

@@ -1,12 +1,16 @@
 """Finds which layout a table with named columns has, or which it may have."""
 
-from collections import Counter
-
 from cotally._text.phrases import listed
 from cotally.reading.columns import headers
 from cotally.reading.columns.amounts import is_flag, is_number, is_present
 from cotally.reading.columns.keys import MOST_CATEGORIES, item_columns
-from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, are_order_numbers, is_dated, list_mark
+from cotally.reading.columns.patterns import (
+    FEWEST_TO_JUDGE,
+    are_order_numbers,
+    is_dated,
+    list_mark,
+    padding,
+)
 from cotally.reading.columns.times import is_clock
 from cotally.reading.options import Layout, Settings, UnclearError
 from cotally.reading.tables.table import Table, Texts, is_list
@@ -95,8 +99,11 @@ def _of_events(table: Table, options: Settings) -> Layout:
             return "order-lines"
     if all(_are_flags(table.texts(at)) for at in columns):
         return "one-hot" if columns else "categorical"
-    places = [table.texts(at).filled for at in headers.numbered(table.names)]
-    is_padded = places and places[0].all() and places[-1].mean() < 0.75
+    places = [table.texts(at) for at in headers.numbered(table.names)]
+    blanks = ("", padding(list(zip(*map(Texts.tolist, places), strict=True))))
+    is_padded = (
+        places and places[0].filled.all() and places[-1].each(blanks.__contains__).mean() > 0.25
+    )
     return "baskets" if is_padded else "categorical"
 
 
@@ -122,10 +129,10 @@ def _by_values(table: Table, options: Settings, notes: list[str]) -> Layout:
     problem = f"The columns {listed(table.names)} don't show the layout."
     if headers.numbered(table.names) or len(table.names) == 1:
         # These are places in a basket, unless rows often have one value in two of them.
-        rows = zip(*map(Texts.tolist, columns.values()), strict=True)
-        if sum(max(Counter(filter(None, row)).values(), default=0) > 1 for row in rows) * 4 > len(
-            table
-        ):
+        rows = list(zip(*map(Texts.tolist, columns.values()), strict=True))
+        blanks = ("", padding(rows))
+        filled = ([cell for cell in row if cell not in blanks] for row in rows)
+        if sum(len(set(row)) < len(row) for row in filled) * 4 > len(table):
             raise unclear(table, options, problem)
         return "baskets"
     amounts = {at: cells for at, cells in columns.items() if _are_amounts(cells)}

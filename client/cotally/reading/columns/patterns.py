@@ -5,7 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
+from cotally.reading.baskets import PLACEHOLDERS
+
 FEWEST_TO_JUDGE = 10  # rows, from which a pattern is taken to be no accident
+PRINTED_LIST = re.compile(r"""(?s)(\w*\()?[\[{](?P<inside>.*)[\]}]\)?|\w*\((\[?['"].*)?\)""")
 
 
 def are_order_numbers(cells: Sequence[str]) -> bool:
@@ -34,12 +37,26 @@ def list_mark(cells: Sequence[str], usual: str = "") -> str | None:
     return None
 
 
+def padding(rows: Sequence[Sequence[str]]) -> str | None:
+    """The placeholder that fills rows up to one length, and never comes before an item."""
+    if len(set(map(len, rows))) != 1 or len(rows[0]) < 2:
+        return None
+    for pad in sorted({row[-1] for row in rows}):
+        is_mark = pad in ("-", "--", "–", "—", "?", ".")
+        if is_mark or (pad.lower() in PLACEHOLDERS and any(row.count(pad) > 1 for row in rows)):
+            tails = (row[row.index(pad) :] for row in rows if pad in row)
+            if all(set(tail) == {pad} for tail in tails):
+                return pad
+    return None
+
+
 def is_dated(text: str) -> bool:
     return bool(re.match(r"\d{1,4}[-/.]\w{1,3}[-/.]\d", text))
 
 
-def is_timestamp(text: str) -> bool:
-    return bool(re.match(r"\d{4}-\d\d-\d\d[ T]\d\d:", text))
+def is_iso_date(text: str) -> bool:
+    """With or without a time of day."""
+    return bool(re.match(r"\d{4}-[01]\d-[0-3]\d($|[ T]\d\d:)", text))
 
 
 def has_digit(text: str) -> bool:

@@ -126,6 +126,15 @@ def _json_records(value: Any) -> list[Any]:
     if not isinstance(value, dict):
         return [value]
     lists = {key: rows for key, rows in value.items() if isinstance(rows, list)}
+    if lists.keys() - {"index"} == {"columns", "data"}:  # pandas' orient="split"
+        names, rows = list(map(str, lists["columns"])), lists["data"]
+        if all(isinstance(row, list) and len(row) == len(names) for row in rows):
+            if len(labels := lists.get("index", [])) == len(rows):
+                names, rows = (
+                    ["", *names],
+                    [[at, *row] for at, row in zip(labels, rows, strict=True)],
+                )
+            return [dict(zip(names, row, strict=True)) for row in rows]
     nested = {key: rows for key, rows in lists.items() if rows and isinstance(rows[0], list | dict)}
     if len(nested) == 1:
         [(key, rows)] = nested.items()

@@ -114,8 +114,9 @@ def joined(tables: list[Table], files: list[str]) -> Table:
 
 
 def trim(text: str) -> str:
-    # Exports of fixed width pad with NUL.
-    return text.strip().rstrip("\0").rstrip()
+    # Exports of fixed width pad with NUL, and those of MySQL and PostgreSQL write a null as \N.
+    text = text.strip().rstrip("\0").rstrip()
+    return "" if text == "\\N" else text
 
 
 def merge(values: Sequence[str], codes: Indexes) -> Texts:

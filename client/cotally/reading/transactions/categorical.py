@@ -1,4 +1,4 @@
-"""Tables with a row for each transaction, whose items are `column=value`."""
+"""Tables with a row for each transaction, whose cells are items `column=value` or attributes."""
 
 import re
 from dataclasses import replace
@@ -11,38 +11,50 @@ from cotally.reading.baskets import Baskets, Details, assemble
 from cotally.reading.columns import headers
 from cotally.reading.columns.amounts import numbers_in
 from cotally.reading.columns.keys import MOST_CATEGORIES, is_code
-from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, is_timestamp
+from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, is_iso_date
 from cotally.reading.columns.times import time_columns
 from cotally.reading.options import Settings
-from cotally.reading.tables.table import Table, distinct_cells, is_list
-from cotally.reading.transactions.cells import Cells, cells_of, gather, unquoted
-from cotally.reading.transactions.details import read_details
+from cotally.reading.tables.table import Table, Texts, distinct_cells, is_list
+from cotally.reading.transactions.cells import Cells, cells_of, gather, respelled, unquoted
+from cotally.reading.transactions.details import Orders, as_text, read_details
 from cotally.reading.transactions.wide import named_columns
 
 _UNIX_TIME = re.compile(r"1\d{9}")
+_MOST_ATTRIBUTES = 256  # of a dataset
 
 
 def read_categorical(table: Table, options: Settings) -> Baskets:
     plain = options | {"customer_column": ""}
     options = _with_time(table, options)
-    columns, measures, labels = [], {}, []
-    for column in named_columns(table, options):
+    named = named_columns(table, options)
+    fits = len(named) + len(headers.attributes(table.names, options)) <= _MOST_ATTRIBUTES
+    are_events = options.get("events") and fits and not options.get("item_separator")
+    details = read_details(table, named, options)
+    if options.get("events") and not fits:
+        details.notes.append(f"Took values for items: {_MOST_ATTRIBUTES} attributes are the most.")
+    columns, kept, labels = [], [], []
+    for column in named:
         name, cells = table.names[column], table.columns[column]
+        is_fact = bool(are_events) and not name.lower().startswith("time.")  # which is reserved
         numbers = None if is_code(name) else numbers_in(cells)
-        if numbers is not None and _are_measures(numbers[~np.isnan(numbers)]):
-            measures[column] = numbers
+        if numbers is not None and _is_attribute(numbers[~np.isnan(numbers)], is_fact):
+            details.attributes[name] = numbers
+            kept.append(name)
         elif not is_list(cells) and _are_all_but_unique(table, column):
-            labels.append(column)
-        else:
+            labels.append(name)
+        elif is_list(cells) or not is_fact or options.get("browsing"):  # The explorer needs items.
             columns.append(column)
-    details = read_details(table, [*columns, *measures, *labels], options)
-    details.attributes |= {table.names[column]: numbers for column, numbers in measures.items()}
+        elif (texts := _tidied(table.texts(column))).filled.any():  # An empty one has no kind.
+            rows = Orders(np.arange(len(table)), len(table))
+            details.attributes[unquoted(name)] = as_text(texts, name, rows, details.notes)
+            kept.append(name)
+    which = "" if are_events else " of many numbers"
     for chosen, note in [
-        (measures, "Kept columns of many numbers as attributes, not as items: {}."),
-        (labels, "Left out columns that are all but unique: {}."),
+        (kept, f"Kept columns{which} as attributes, not as items"),
+        (labels, "Left out columns that are all but unique"),
     ]:
         if chosen:
-            details.notes.append(note.format(listed([table.names[at] for at in chosen])))
+            details.notes.append(f"{note}: {listed(chosen)}.")
     parts = [_items(table, column, options, tidy=True) for column in columns]
     baskets = assemble("categorical", *gather(parts, len(table)), details)
     if headers.describes(options) or options.get("events"):
@@ -55,26 +67,30 @@ def read_categorical(table: Table, options: Settings) -> Baskets:
 
 
 def _items(table: Table, column: int, options: Settings, tidy: bool = False) -> Cells:
-    """Weka quotes names with ', and writes an item's absence as ?."""
     rows, cells = cells_of(table, column, options.get("item_separator"))
     name = table.names[column]
     if tidy:
-        name, cells = unquoted(name), cells.renamed(unquoted)
-        if len(cells.values) <= 3 and set(cells.values) <= {"", "?", "t", "1"}:
-            cells = cells.renamed(lambda text: text.strip("?"))
+        name, cells = unquoted(name), _tidied(cells)
     filled = cells.filled
     items = cells._replace(values=["", *(f"{name}={value}" for value in cells.values[1:])])
     return Cells(rows[filled], items.at(filled))
 
 
+def _tidied(cells: Texts) -> Texts:
+    """Weka quotes names with ', and writes an item's absence as ?."""
+    cells = respelled(cells.renamed(unquoted))
+    is_flag = len(cells.values) <= 3 and set(cells.values) <= {"", "?", "t", "1"}
+    return cells.renamed(lambda text: text.strip("?")) if is_flag else cells
+
+
 def _with_time(table: Table, options: Settings) -> Settings:
-    """A column of timestamps is the time under any name, since as items they would be useless."""
+    """A column of ISO dates is the time under any name, since as items they would be useless."""
     if options.get("time_column") is None and not time_columns(table, options):
         head = table.head(100)
         for column in named_columns(table, options):
             values = head.texts(column).values[1:]
             is_unix = table.names[column] in ("ts", "epoch") and all(map(_UNIX_TIME.match, values))
-            if values and (is_unix or all(map(is_timestamp, values))):
+            if values and (is_unix or all(map(is_iso_date, values))):
                 return options | {"time_column": headers.spelled(table.names, column)}
     return options
 
@@ -83,10 +99,11 @@ def _is_varied(distinct: int, filled: int) -> bool:
     return distinct >= MOST_CATEGORIES or distinct == filled >= FEWEST_TO_JUDGE
 
 
-def _are_measures(numbers: NDArray[np.float64]) -> bool:
-    """Many numbers, but not those that count the rows."""
-    distinct = len(np.unique(numbers))
-    return _is_varied(distinct, len(numbers)) and not (np.diff(numbers) == 1).all()
+def _is_attribute(numbers: NDArray[np.float64], are_events: bool) -> bool:
+    """Many numbers, or any of events, but not those that count the rows."""
+    if len(numbers) >= FEWEST_TO_JUDGE and (np.diff(numbers) == 1).all():
+        return False
+    return are_events or _is_varied(len(np.unique(numbers)), len(numbers))
 
 
 def _are_all_but_unique(table: Table, column: int) -> bool:

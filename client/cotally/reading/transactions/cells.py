@@ -1,5 +1,6 @@
 """Items as the rows they occur in, and how those are gathered into transactions."""
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate, chain
 from typing import NamedTuple
@@ -11,8 +12,13 @@ import pyarrow.compute as pc
 from cotally._text.phrases import shown
 from cotally.errors import ReadError
 from cotally.reading.baskets import Indexes
+from cotally.reading.columns.amounts import is_number
+from cotally.reading.columns.patterns import PRINTED_LIST, is_iso_date
 from cotally.reading.options import separator_character
 from cotally.reading.tables.table import Table, Texts, as_texts, is_list, merge
+
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_BETWEEN_QUOTED = re.compile(r"(?:[\w.]*+\(|[][{})\s,;|]|dtype=\w*)*+")
 
 
 class Cells(NamedTuple):
@@ -57,12 +63,33 @@ def gather(parts: Sequence[Cells], row_count: int) -> tuple[list[str], Indexes, 
 
 
 def _split(rows: Indexes, cells: Texts, separator: str) -> Cells:
-    # A list may be printed as Python, JSON or arules print one: ['a', 'b'] or {a,b}.
-    bare = pc.replace_substring_regex(pa.array(cells.values), r"^[\[{](.*)[\]}]$", r"\1")
-    lists = pc.split_pattern(bare, separator).take(cells.codes)
+    split = [_listed(cell, separator) for cell in cells.values]
+    lists = pa.array(split, pa.large_list(pa.large_string())).take(cells.codes)
     parts = as_texts(pa.chunked_array([lists.flatten()]))
     names = [unquoted(value) for value in parts.values]
     return Cells(rows[lists.value_parent_indices().to_numpy()], merge(names, parts.codes))
+
+
+def _listed(cell: str, separator: str) -> list[str]:
+    """A list may be printed as a program prints one: ['a' 'b'], frozenset({1, 2}) or {a,b}."""
+    if not (printed := PRINTED_LIST.fullmatch(cell)):
+        return cell.split(separator)
+    if _BETWEEN_QUOTED.fullmatch(_QUOTED.sub("", cell)):
+        return _QUOTED.findall(cell)
+    return (printed["inside"] or cell).split(separator)
+
+
+def respelled(cells: Texts) -> Texts:
+    """One spelling for the truth values, numbers and dates that each format writes in its way."""
+    values = cells.values[1:]
+    if all(value.lower() in ("true", "false") for value in values):
+        return cells.renamed(str.lower)
+    if all(map(is_iso_date, values)):
+        zeros = re.compile(r"( 00:00:00)?(\.0+)?(Z|\+00:?00)?$")
+        return cells.renamed(lambda text: zeros.sub("", text.replace("T", " ")))
+    if all(map(is_number, values)):  # pandas writes 2 as 2.0 in a column that has a gap.
+        return cells.renamed(lambda text: re.sub(r"^(-?\d+)\.0$", r"\1", text))
+    return cells
 
 
 def unquoted(text: str) -> str:

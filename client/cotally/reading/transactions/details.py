@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from cotally._columns.texts import TextColumn
 from cotally._text.phrases import counted, listed, shown
 from cotally.errors import ReadError
-from cotally.reading.baskets import PLACEHOLDERS, Attribute, Details, Indexes, compact
+from cotally.reading.baskets import PLACEHOLDERS, Details, Indexes, compact
 from cotally.reading.columns import headers
 from cotally.reading.columns.amounts import is_number, numbers_in
 from cotally.reading.columns.keys import are_positions, customer_columns, label_columns
 from cotally.reading.columns.times import read_times, time_columns
 from cotally.reading.options import Settings
 from cotally.reading.tables.table import Table, Texts
+from cotally.reading.transactions.cells import respelled
 
 _MOST_GROUPS = 300
 
@@ -90,7 +91,13 @@ def add_descriptions(
             "large_string",
         )
         numbers = None if is_text else numbers_in(table.columns[column])
-        details.attributes[name] = _attribute(table, column, numbers, orders, details.notes)
+        if pa.types.is_nested(table.columns[column].type):
+            raise ReadError(f"Column {shown(name)} holds lists, and an attribute has one value.")
+        if numbers is not None:
+            details.attributes[name] = _agreed(numbers, orders, table.names[column], details.notes)
+        else:
+            texts = table.texts(column) if is_text else respelled(table.texts(column))
+            details.attributes[name] = as_text(texts, table.names[column], orders, details.notes)
     if details.attributes:
         details.notes.append(f"Kept as attributes: {listed(list(details.attributes))}.")
 
@@ -110,15 +117,8 @@ def grouping_columns(table: Table, used: list[int], orders: Orders) -> list[str]
     return found
 
 
-def _attribute(
-    table: Table, column: int, numbers: NDArray[np.float64] | None, orders: Orders, notes: list[str]
-) -> Attribute:
-    name = table.names[column]
-    if pa.types.is_nested(table.columns[column].type):
-        raise ReadError(f"Column {shown(name)} holds lists, and an attribute has one value.")
-    if numbers is not None:
-        return _agreed(numbers, orders, name, notes)
-    texts = table.texts(column)
+def as_text(texts: Texts, name: str, orders: Orders, notes: list[str]) -> TextColumn:
+    """A column as an attribute that is not numeric."""
     words = [text for text in texts.values[1:] if not is_number(text)]
     if 0 < len(words) * 5 < len(texts.values):
         notes.append(f"Kept {shown(name)} as text, since {shown(words[0])} is not a number.")

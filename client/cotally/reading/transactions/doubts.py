@@ -9,6 +9,7 @@ from cotally._text.phrases import shown
 from cotally.reading.baskets import Baskets
 from cotally.reading.columns.patterns import (
     FEWEST_TO_JUDGE,
+    PRINTED_LIST,
     are_order_numbers,
     are_row_numbers,
     has_digit,
@@ -81,9 +82,11 @@ def _misfit(baskets: Baskets, rows: Rows) -> str | None:
 def _unsplit(baskets: Baskets, rows: Rows, options: Settings) -> UnclearError | None:
     """Transactions of one item each may be lists whose items are told apart in another way."""
     enough = any if options.get("is_offer") else all
-    if enough(row[0][0] + row[-1][-1] in ("[]", "{}") for row in rows):
-        whole: Settings = {"separator": "tab", "item_separator": ","}
-        return UnclearError("Each line is a list in brackets.", {"item_separator": ","}, whole)
+    if enough(PRINTED_LIST.fullmatch(",".join(row)) for row in rows):
+        text = "".join(map(",".join, rows))
+        within: Settings = {"item_separator": next((m for m in ",;|" if m in text), "space")}
+        whole = [within | {"separator": "tab"}] * (not baskets.report.columns)
+        return UnclearError("Each line is a list in brackets.", within, *whole)
     if options.get("item_separator") or sum(len(row) > 1 for row in rows) * 10 > len(rows):
         return None
     cells, column = [row[0] for row in rows], baskets.report.columns.get("item", "s")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from cotally._columns.packed import NO_TIME
 from cotally._text.formulas import unguarded
 from cotally._text.phrases import counted, listed, shown
-from cotally.reading.baskets import Baskets, Details, Indexes, assemble, compact
+from cotally.reading.baskets import PLACEHOLDERS, Baskets, Details, Indexes, assemble, compact
 from cotally.reading.columns import headers
 from cotally.reading.columns.amounts import is_bought, is_number
 from cotally.reading.columns.keys import customer_columns, is_code
@@ -26,6 +26,7 @@ from cotally.reading.transactions.details import (
     grouping_columns,
     order_ids,
 )
+from cotally.reading.transactions.reused_ids import check_reuse
 
 _ROUNDED = "a long code that a spreadsheet has rounded. Export the file again, with codes as text."
 
@@ -70,6 +71,8 @@ def read_order_lines(table: Table, options: Settings) -> Baskets:
         details.ids = ids.at(first_lines).tolist()
     if times:
         details.times = _earliest(read_times(table, times, options), order_of, len(first_lines))
+    if named and not exported:
+        details.notes += check_reuse(lines, kept, orders, order_of, options)
 
     # A line that was dropped may be the only one of its order that names the customer.
     places = np.full(len(all_ids.values), -1, np.int32)
@@ -105,15 +108,26 @@ def _required(table: Table, role: headers.Role, options: Settings) -> list[int]:
 def _ids(table: Table, orders: list[int]) -> Texts:
     parts = [table.texts(column) for column in orders]
     for column, part in zip(orders, parts, strict=True):
-        table.reject(column, ~part.filled, "so its item belongs to no order.", {"fill_down": True})
+        problem = "so its item belongs to no order. Remove such lines, or give them their ids."
+        has_id = _has_id(part, orders)
+        # Where an id is written on each line of its order, a gap doesn't stand for the one above.
+        is_repeated = len(orders) == 1 and (has_id[1:] & (np.diff(part.codes) == 0)).any()
+        offers: list[Settings] = [] if is_repeated else [{"fill_down": True}]
+        table.reject(column, ~has_id, problem, *offers)
         table.reject(column, part.each(_is_rounded), _ROUNDED)
     return order_ids(parts)
+
+
+def _has_id(cells: Texts, orders: list[int]) -> Mask:
+    """NULL and the like are no ids, but NA may be a region that is part of one."""
+    missing = PLACEHOLDERS - {"na"} if len(orders) > 1 else PLACEHOLDERS
+    return cells.each(lambda text: bool(text) and text.lower() not in missing)
 
 
 def _filled_down(table: Table, orders: list[int]) -> Table:
     columns = table.columns.copy()
     for column in orders:
-        above = np.maximum.accumulate(np.arange(len(table)) * table.texts(column).filled)
+        above = np.maximum.accumulate(np.arange(len(table)) * _has_id(table.texts(column), orders))
         columns[column] = columns[column].take(above)
     return replace(table, columns=columns)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from cotally.errors import ReadError
 from cotally.reading.baskets import Baskets
 from cotally.reading.columns import headers
-from cotally.reading.columns.framing import from_text
+from cotally.reading.columns.framing import from_text, without_margins
 from cotally.reading.columns.layouts import layout_of
 from cotally.reading.options import Layout, Settings, UnclearError
 from cotally.reading.tables import nested
@@ -33,7 +33,7 @@ def read_opened(
     if isinstance(source, list):
         table, layout = from_text(source, options, notes)
     else:
-        table = source
+        table = without_margins(source, notes)
     if not len(table):
         raise ReadError("The table has no rows.")
     if own := headers.exported(table.names):

@@ -1,6 +1,7 @@
 """Tables with a row for each transaction: one-hot, or a basket a row."""
 
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from cotally.errors import ReadError
 from cotally.reading.baskets import Baskets, assemble
 from cotally.reading.columns import headers
 from cotally.reading.columns.amounts import present
+from cotally.reading.columns.framing import TOTALS
 from cotally.reading.columns.keys import item_columns
+from cotally.reading.columns.patterns import padding
 from cotally.reading.options import Settings
 from cotally.reading.tables.table import Table, Texts, is_list
 from cotally.reading.transactions.cells import Cells, cells_of, gather
@@ -25,13 +28,24 @@ def read_one_hot(table: Table, options: Settings) -> Baskets:
     for column in columns:
         rows = np.flatnonzero(present(table, column, problem))
         parts.append(Cells(rows, Texts(["", table.names[column]], np.ones(len(rows), np.int32))))
+    if len(columns) > 2 and headers.plain(table.names[columns[-1]]) in {"all", *TOTALS}:
+        filled = np.unique(np.concatenate([part.rows for part in parts[:-1]]))
+        if np.array_equal(filled, parts[-1].rows):  # a pivot table's total of each row
+            del columns[-1], parts[-1]
     return assemble("one-hot", *gather(parts, len(table)), read_details(table, columns, options))
 
 
 def read_basket_rows(table: Table, options: Settings) -> Baskets:
     columns = _basket_columns(table, options)
     parts = [cells_of(table, column, options.get("item_separator")) for column in columns]
-    return assemble("baskets", *gather(parts, len(table)), read_details(table, columns, options))
+    names, items, ends = gather(parts, len(table))
+    details = read_details(table, columns, options)
+    rows = pairwise([0, *ends[:1000].tolist()])
+    if pad := padding([[names[item] for item in items[start:end]] for start, end in rows]):
+        details.notes.append(f"Took {shown(pad)}, which fills up the rows, for no item.")
+        pads = np.flatnonzero(items == names.index(pad))
+        items, ends = np.delete(items, pads), ends - pads.searchsorted(ends)
+    return assemble("baskets", names, items, ends, details)
 
 
 def named_columns(table: Table, options: Settings) -> list[int]:
