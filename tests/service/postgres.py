@@ -61,7 +61,9 @@ class Postgres:
 
     def _run(self, program, *arguments):
         command = [_programs() / program, "-D", "data", *arguments]
-        subprocess.run(command, cwd=self._folder, user=self._user, check=True, capture_output=True)
+        if self._user:  # subprocess's own `user` makes it fork, which gRPC's threads don't survive
+            command = ["runuser", "-u", self._user, "--", *command]
+        subprocess.run(command, cwd=self._folder, check=True, capture_output=True)
 
 
 def sql(url, statement):

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from copy import copy
 from typing import NamedTuple
 
+import numpy as np
+
 from cotally_server.dataset.budget import Budget
 from cotally_server.dataset.delta import Delta
 from cotally_server.dataset.feed import ChangeLog
@@ -167,7 +169,7 @@ class Dataset:
         try:
             for number in {*ledger.vocabularies(), *version.counts}:
                 names = ledger.names(number)
-                counts = version.writable_counts(number, len(names))
+                counts = version.counts.get(number, np.zeros(0, np.int32))
                 if not version.vocabularies[number].restore(names, counts):
                     raise damaged(ledger.name, "some of its names are missing")
         except BaseException:

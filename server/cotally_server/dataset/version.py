@@ -1,5 +1,6 @@
 """What the front process knows of a dataset at one revision."""
 
+from collections import defaultdict
 from copy import copy
 from typing import Any
 
@@ -11,6 +12,7 @@ from cotally_server.dataset.vocabularies import Vocabularies
 from cotally_server.store.ledger import Head
 from cotally_server.store.name_ids import ATTRIBUTES, FIRST_TEXTS, ITEMS
 from cotally_server.store.records import Records
+from cotally_server.trees.copy_on_write import CopyOnWrite
 from cotally_server.trees.details import is_present
 
 _NO_COUNTS = np.zeros(0, np.int32)
@@ -29,6 +31,7 @@ class Version:
         self.shard_revisions: tuple[int, ...] = ()  # by worker: the last write that reached it
         self.shard_occurrences = np.zeros(workers, np.int64)
         self.cache: dict[Any, Any] = {}  # for what readers work out from it
+        self._copies: defaultdict[int, CopyOnWrite] = defaultdict(CopyOnWrite)  # of the counts
         self._own: set[int] = set()  # the counts that it doesn't share with the one before
 
     @property
@@ -57,7 +60,7 @@ class Version:
     def count(self, records: Records, sign: int) -> None:
         """Takes in transactions that are added (1) or removed (-1)."""
         rows, (customers, attributes) = records.rows, records.details
-        rows.add_counts(self.writable_counts(ITEMS, int(rows.items.max(initial=-1)) + 1), sign)
+        rows.add_counts(self._writable(ITEMS, rows.items), sign)
         self.occurrences += sign * len(rows.items)
         sizes = np.bincount(rows.sizes)
         if len(sizes) > len(self.size_counts):
@@ -68,21 +71,22 @@ class Version:
         for attribute, column in attributes.items():
             if len(values := column[is_present(column)]):
                 name, is_numeric = divmod(attribute, 2)
-                totals = self.writable_counts(ATTRIBUTES, name + 1)
+                totals = self._writable(ATTRIBUTES, np.array([name], np.int32))
                 totals[name] += sign * len(values)
                 self.attribute_ids[name] = attribute
                 if not totals[name]:
                     del self.attribute_ids[name]
                 if not is_numeric:
-                    counts = self.writable_counts(FIRST_TEXTS + name, int(values.max()) + 1)
+                    counts = self._writable(FIRST_TEXTS + name, values)
                     np.add.at(counts, values, np.int32(sign))
 
-    def writable_counts(self, vocabulary: int, size: int) -> Int32Array:
-        """With room for at least `size` ids."""
-        counts = self.counts.get(vocabulary, _NO_COUNTS)
-        if size > len(counts):
-            counts = self.counts[vocabulary] = resized(counts, size)
-        elif vocabulary not in self._own:
-            counts = self.counts[vocabulary] = counts.copy()
-        self._own.add(vocabulary)
+    def _writable(self, vocabulary: int, ids: Int32Array) -> Int32Array:
+        """Counts of its own, to be changed at these ids."""
+        counts, copies = self.counts.get(vocabulary, _NO_COUNTS), self._copies[vocabulary]
+        size = max(int(ids.max(initial=-1)) + 1, len(counts))
+        if size > len(counts) or vocabulary not in self._own:
+            counts = self.counts[vocabulary] = copies.copy(counts, size, ids)
+            self._own.add(vocabulary)
+        else:
+            copies.change(ids)
         return counts

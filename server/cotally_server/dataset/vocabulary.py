@@ -11,7 +11,7 @@ from cotally_server.arrays.bag import RowBag
 from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.texts import TERMINATOR, Texts
-from cotally_server.arrays.types import AnyArray, Int32Array, with_room
+from cotally_server.arrays.types import AnyArray, Int32Array, resized, with_room
 from cotally_server.dataset.values import NamedRows
 from cotally_server.errors import InvalidArgumentError, LimitExceededError, quoted
 from cotally_server.limits import Limits
@@ -97,7 +97,7 @@ class Vocabulary:
         """
         self._size = len(names)
         is_stored = np.fromiter(map(bool, names), np.bool_, len(names))
-        is_used = counts[: len(names)] > 0
+        is_used = resized(counts, len(names)) > 0
         if np.count_nonzero(is_stored & is_used) < np.count_nonzero(counts):
             return False
         ids, self._free = np.flatnonzero(is_used), np.flatnonzero(~is_used)

@@ -256,8 +256,7 @@ class WritableLedger(Ledger):
         keys, serials = id_keys(records.ids), records.serials[records.has_id]
         for some in chunks(np.argsort(keys), self._session.step_pages * _IDS_FOR_A_PAGE):
             pairs = listed(np.column_stack([keys[some], serials[some]]))
-            pages = min(len(np.unique(keys[some] >> 16)), len(some) // _IDS_FOR_A_PAGE + 1)
-            self._session.change(statement, (self.key, pairs), pages + len(some) // 128)
+            self._session.change(statement, (self.key, pairs), len(some) // _IDS_FOR_A_PAGE + 1)
 
     def _padding(self, block: Block) -> bytes:
         """Item numbers and times say nothing of anyone once the names are gone."""

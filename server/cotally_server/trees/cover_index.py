@@ -24,6 +24,7 @@ from cotally_server.arrays.types import (
     offsets,
     with_room,
 )
+from cotally_server.trees.copy_on_write import CopyOnWrite
 
 # An item in at least one tid of this many gets a bitmap. At 32, a bitmap and a list take the same
 # memory; but a bitmap is so much quicker to intersect that it is worth some more.
@@ -58,6 +59,7 @@ class CoverIndex:
         )
         self._listed = int(starts[-1])
         self.tids = 0
+        self._copies = CopyOnWrite(), CopyOnWrite()
         for rows in pieces:
             self._append(rows)
 
@@ -81,20 +83,17 @@ class CoverIndex:
         This one can still be read, but not extended again. The two share their lists and bitmaps.
         """
         index, covers = copy(self), self.covers
-        index.covers = covers._replace(start=covers.start.copy(), size=covers.size.copy())
+        items = int(rows.items.max(initial=-1)) + 1
+        bitmap, room = with_room(covers.bitmap, items, -1), with_room(covers.room, items)
+        start, size = (
+            copies.copy(array, len(bitmap), rows.items)
+            for copies, array in zip(self._copies, (covers.start, covers.size), strict=True)
+        )
+        index.covers = covers._replace(bitmap=bitmap, start=start, size=size, room=room)
         index._append(rows)
         return index
 
     def _append(self, rows: Rows) -> None:
-        items = int(rows.items.max(initial=-1)) + 1
-        if items > len(self.covers.bitmap):
-            bitmap, start, size, room, *_ = self.covers
-            self.covers = self.covers._replace(
-                bitmap=with_room(bitmap, items, -1),
-                start=with_room(start, items),
-                size=with_room(size, items),
-                room=with_room(room, items),
-            )
         done = 0
         while True:
             done, self._listed, wanted = _append(self.covers, rows, self.tids, done, self._listed)

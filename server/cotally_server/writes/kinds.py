@@ -86,7 +86,9 @@ def _serials_of(edit: Edit, ids: Ids) -> Int64Array:
     serials, given = np.full(len(ids.are_given), -1), ids.texts
     if given.n:
         serials[ids.are_given] = known = edit.ledger.serials_of(given)
-        repeated = (RowBag().add(given.words) != np.arange(given.n)) | (known >= edit.first_serial)
+        repeated = known >= edit.first_serial
+        if given.n > 1:
+            repeated |= RowBag().add(given.words) != np.arange(given.n)
         if repeated.any():
             raise InvalidArgumentError(
                 f"Two transactions of one insert have the id {_first(given, repeated)}."

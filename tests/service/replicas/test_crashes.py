@@ -11,7 +11,7 @@ import pytest
 
 import cotally
 from tests.service.history import History
-from tests.service.postgres import Link, Postgres
+from tests.service.postgres import Link
 from tests.service.replicas.conftest import start_all
 from tests.service.replicas.test_promises import InTurn
 from tests.service.servers import TOKEN, environment, kill, paused, until
@@ -19,8 +19,7 @@ from tests.service.test_crashes import ROUNDS, SEED
 
 
 @pytest.mark.timeout(300 + 60 * ROUNDS)
-@pytest.mark.usefixtures("postgres")
-def test_nothing_acknowledged_is_lost_doubled_or_read_stale(new_server, monkeypatch):
+def test_nothing_acknowledged_is_lost_doubled_or_read_stale(new_server, postgres, monkeypatch):
     async def pause(transport, seconds):
         time.sleep(0.05)
 
@@ -53,7 +52,7 @@ def test_nothing_acknowledged_is_lost_doubled_or_read_stale(new_server, monkeypa
         kill(servers[number].workers()[:1])
 
     faults = [kill_a_server, stop_a_server, cut_a_server_off, crash_the_database, kill_a_worker]
-    with Postgres() as postgres, ExitStack() as stack:
+    with ExitStack() as stack:
         url = postgres.new_database()
         links = [stack.enter_context(closing(Link(postgres))) for _ in range(3)]
         servers = start_all([new_server(workers=1, COTALLY_STORE=each.url(url)) for each in links])
