@@ -88,7 +88,7 @@ def test_longest_waits(server, orders, probed):
     with probed("rebuild"):  # an index has room for an eighth more
         shop.load(generated.retail_like(ROWS // 7, seed=1))
     with probed("suggest", own_writes=True):
-        shop.suggest([[f"item {n}" for n in range(first, first + 300)] for first in (0, 300)])
+        shop.suggest_many([[f"item {n}" for n in range(first, first + 300)] for first in (0, 300)])
     with probed("search", own_writes=True):
         shop.mine(min_support=0.0005)
     with probed("export", own_writes=True):
