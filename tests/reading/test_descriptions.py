@@ -95,7 +95,7 @@ def test_lines_that_disagree_give_no_value():
         (["$1,200.50", "$0.5"], [1200.5, 0.5]),
         (["01234", "75001"], ["01234", "75001"]),
         (["12345678901234567891", "2"], ["12345678901234567891", "2"]),
-        (["1", "inf"], ["1", "inf"]),
+        (["1", "inf"], [1, None]),
     ],
 )
 def test_numbers_and_codes(cells, expected):
@@ -192,6 +192,13 @@ def test_categorical_items_are_the_same_in_every_format(save):
     assert first == {"vip=true", "tier=1", "store_id=7", "renewal=2024-03-01"}
 
 
+@pytest.mark.parametrize("day", ["31/01/2024", "1/31/2024", "2024/01/31", "31-Jan-2024"])
+def test_dates_are_the_time_of_events_in_any_spelling(day):
+    baskets = load(f"build,signup,ratio\n1.2.3456,{day},inf\n1.2.3457,{day},0.5\n", events=True)
+    assert baskets.times.tolist() == [pd.Timestamp("2024-01-31").timestamp() * 1e6] * 2
+    assert values_of(baskets.attributes["ratio"]) == [None, 0.5]
+
+
 def test_a_column_of_events_has_its_kind_in_a_file_of_one_row():
     attributes = load("region,tickets\neu,3\n", events=True).attributes
     assert list(map(values_of, attributes.values())) == [["eu"], [3]]
@@ -206,7 +213,7 @@ def test_events_are_items_where_attributes_will_not_do():
 
 
 def test_a_question_about_times_needs_a_column_of_them(tmp_path):
-    (file := tmp_path / "events.csv").write_text("os,left\nios,13/01/2024\nweb,14/01/2024\n")
+    (file := tmp_path / "events.csv").write_text("os,left\nios,20240113\nweb,20240114\n")
     with pytest.raises(ReadError, match="--time-column"):
         files.read(str(file), {}, events=True, ignore_times=False)
     timed = files.read(str(file), {"time_column": "left"}, events=True, ignore_times=False)

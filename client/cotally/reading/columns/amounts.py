@@ -17,6 +17,7 @@ _NUMBER = re.compile(
 )
 _UNIT = re.compile(r" ?[^\W\d]+\.?$")
 _NO_NUMBER = [*PLACEHOLDERS, "", "?", "-", "\\n", "#div/0!", "#value!", "#ref!", "#num!"]
+_NO_NUMBER += ["inf", "-inf", "infinity", "-infinity"]
 # A spreadsheet writes its booleans in the language of its user.
 _FLAGS = {
     **dict.fromkeys(["1", "1.0", "true", "wahr", "vrai", "verdadero"], True),

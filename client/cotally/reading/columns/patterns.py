@@ -54,6 +54,13 @@ def is_dated(text: str) -> bool:
     return bool(re.match(r"\d{1,4}[-/.]\w{1,3}[-/.]\d", text))
 
 
+def is_full_date(text: str) -> bool:
+    """Unlike a version or a code, which `is_dated` lets pass."""
+    year, part = r"(19|20)\d\d", r"([0-3]?\d|[A-Za-z]{3})"
+    date = rf"{year}/{part}/{part}|{part}[-/. ]{part}([-/. ]|, ){year}"
+    return is_iso_date(text) or bool(re.match(rf"({date})($|,? \d\d?:)", text))
+
+
 def is_iso_date(text: str) -> bool:
     """With or without a time of day."""
     return bool(re.match(r"\d{4}-[01]\d-[0-3]\d($|[ T]\d\d:)", text))

@@ -11,7 +11,7 @@ from cotally.reading.baskets import Baskets, Details, assemble
 from cotally.reading.columns import headers
 from cotally.reading.columns.amounts import numbers_in
 from cotally.reading.columns.keys import MOST_CATEGORIES, is_code
-from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, is_iso_date
+from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, is_full_date
 from cotally.reading.columns.times import time_columns
 from cotally.reading.options import Settings
 from cotally.reading.tables.table import Table, Texts, distinct_cells, is_list
@@ -84,13 +84,13 @@ def _tidied(cells: Texts) -> Texts:
 
 
 def _with_time(table: Table, options: Settings) -> Settings:
-    """A column of ISO dates is the time under any name, since as items they would be useless."""
+    """A column of dates is the time under any name, since as items they would be useless."""
     if options.get("time_column") is None and not time_columns(table, options):
         head = table.head(100)
         for column in named_columns(table, options):
             values = head.texts(column).values[1:]
             is_unix = table.names[column] in ("ts", "epoch") and all(map(_UNIX_TIME.match, values))
-            if values and (is_unix or all(map(is_iso_date, values))):
+            if values and (is_unix or all(map(is_full_date, values))):
                 return options | {"time_column": headers.spelled(table.names, column)}
     return options
 
