@@ -6,7 +6,7 @@ import pytest
 
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import Table
-from cotally_server.mining.leaderboard import Leaderboard
+from cotally_server.mining.leaderboard import _SMALL_BOARD, Leaderboard
 
 ITEMS = 300
 
@@ -50,7 +50,7 @@ def test_it_keeps_what_sorting_everything_would(k, scores):
     *_, workers = filled(boards[49].scores(), rows[50 * 97 :])
     if bar := workers.settled().bar:
         assert (bar.score, bar.count_, -bar.size) <= (last[0], last[1], -last[2])
-        assert bar == last or k > 50
+        assert bar == last or k > _SMALL_BOARD
 
 
 def test_the_work_for_a_row_does_not_grow_with_k(monkeypatch):

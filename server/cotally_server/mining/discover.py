@@ -17,7 +17,7 @@ from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import RowLists, Table
 from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, offsets
 from cotally_server.mining.frequent import FIRST_BUFFER
-from cotally_server.mining.growth.database import DatabaseCounter
+from cotally_server.mining.growth.database import Database, DatabaseCounter
 from cotally_server.mining.growth.driver import LARGEST_BUFFER
 from cotally_server.mining.growth.work import Search
 from cotally_server.mining.leaderboard import Leaderboard
@@ -25,7 +25,7 @@ from cotally_server.mining.ranking import Kind, Ranking
 from cotally_server.mining.rules import SUBSETS_IN_A_PIECE
 from cotally_server.mining.task import Assignment
 from cotally_server.mining.thresholds import UNREACHABLE
-from cotally_server.stats.adjusted import Adjuster
+from cotally_server.stats.adjusted import COUNTS_IN_A_PIECE, Adjuster
 from cotally_server.stats.fisher import (
     LOG10_TOLERANCE,
     least_significant_counts,
@@ -131,7 +131,7 @@ class FindReal:
         score, adjuster = goal.least_score(board), counter.adjuster(goal.strata)
         for table in job.grow(self._search_above(score), FIRST_BUFFER if board else LARGEST_BUFFER):
             wanted = score if board else -np.inf
-            itemsets = self._passing_last_split(table, ranking, wanted).ordered_by(ranking.counts)
+            itemsets = self._passing_last_split(table, job, wanted).ordered_by(ranking.counts)
             itemsets = self._passing_item_splits(itemsets, ranking, wanted, counter.count)
             for piece in pieces(offsets(1 << itemsets.sizes), SUBSETS_IN_A_PIECE):
                 found = goal.qualify(itemsets.take(piece), ranking.name_keys, adjuster)
@@ -160,13 +160,31 @@ class FindReal:
         passes[rows] = log10_p <= levels + LOG10_TOLERANCE
         return passes
 
-    def _passing_last_split(self, table: Table, ranking: Ranking, score: float) -> Rows:
+    def _passing_last_split(self, table: Table, job: Assignment, score: float) -> Rows:
         """The search knows the counts for one split of each itemset, which rules out most."""
-        itemsets = table["items"]
-        last = ranking.counts[itemsets.last_items()]
-        passes = self._passes(last, table["parent_count"], table["count"], itemsets.sizes, score)
-        passing: Rows = itemsets.take(passes)
-        return passing
+        itemsets, both = table["items"], table["count"]
+        last = job.ranking.counts[itemsets.last_items()]
+        passes = self._passes(last, table["parent_count"], both, itemsets.sizes, score)
+        return self._reaching_by_stratum(itemsets.take(passes), both[passes], job.database, score)
+
+    def _reaching_by_stratum(
+        self, itemsets: Rows, both: AnyArray, database: Database, score: float
+    ) -> Rows:
+        """A pair's adjusted score takes only its items' counts, and often rules it out."""
+        goal, pairs = self.goal, np.flatnonzero(itemsets.sizes == 2)
+        if not (len(pairs) and goal.strata and (counts := database.items_by_stratum)):
+            return itemsets
+        reaches, share = np.ones(itemsets.n, np.bool_), 1 / np.maximum(goal.strata.sizes, 1)
+        for piece in pieces(np.arange(len(pairs) + 1) * len(share), COUNTS_IN_A_PIECE):
+            rows = pairs[piece]
+            a, b = (counts.matrix[itemsets.items[itemsets.starts[rows] + at]] for at in (0, 1))
+            expected = np.einsum("ps,s,ps->p", a, share, b) * _MARGIN
+            if goal.by == "lift":
+                reaches[rows] = both[rows] >= expected * max(score, 0)
+            else:
+                reaches[rows] = both[rows] >= expected + score * goal.n * _MARGIN
+            reaches[rows] &= both[rows] + 1 > expected  # or its p is at least a half
+        return itemsets.take(reaches)
 
     def _passing_item_splits(
         self, itemsets: Rows, ranking: Ranking, score: float, count: Count

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cotally_server.arrays.cancel import Cancel
+from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import AnyArray, Int32Array, UInt64Array
 from cotally_server.mining.growth.spans import FIRST_VERSUS_PLANE, Spans
@@ -17,6 +18,8 @@ from cotally_server.trees.cover_index import CoverIndex
 from cotally_server.trees.intersect import count_batch, count_by_stratum
 from cotally_server.trees.query_tree import Batch
 from cotally_server.trees.tally import Labels, StratumCounts, count_bitmaps
+
+_MOST_KEPT_COUNTS = size_threshold(2**21, 2**5)
 
 
 def is_dense(occurrences: int, rows: int, items: int) -> bool:
@@ -75,6 +78,14 @@ class Database:
             return labels
         return labels._replace(customers=customers[0], customer_count=int(customers[0].max()) + 1)
 
+    @cached_property
+    def items_by_stratum(self) -> StratumCounts | None:
+        """Nearly every adjusted test needs some of these. None if they would take too much room."""
+        if self._tags is None or self.items * self.labels.stratum_count > _MOST_KEPT_COUNTS:
+            return None
+        alone = Rows.of_matrix(np.arange(self.items)[:, None])
+        return count_by_stratum(self.index, self.index.everything(), alone, self.labels, Cancel())
+
     def counter(self, cancel: Cancel) -> "DatabaseCounter":
         return DatabaseCounter(self, cancel, None)
 
@@ -95,8 +106,14 @@ class DatabaseCounter:
         return count_batch(self.database.index, self.tids, batch, self.cancel)
 
     def count_by_stratum(self, itemsets: Rows) -> StratumCounts:
-        database = self.database
-        return count_by_stratum(database.index, self.tids, itemsets, database.labels, self.cancel)
+        index, labels = self.database.index, self.database.labels
+        if self.only is not None or not (kept := self.database.items_by_stratum):
+            return count_by_stratum(index, self.tids, itemsets, labels, self.cancel)
+        first, larger = itemsets.items[itemsets.starts[:-1]], np.flatnonzero(itemsets.sizes > 1)
+        matrix, repeats = kept.matrix[first], kept.repeats[first]
+        counted = count_by_stratum(index, self.tids, itemsets.take(larger), labels, self.cancel)
+        matrix[larger], repeats[larger] = counted
+        return StratumCounts(matrix, repeats)
 
     def without(self, itemsets: Iterable[Iterable[int]]) -> "DatabaseCounter":
         """With the transactions that hold any of these set aside."""
