@@ -218,7 +218,7 @@ def conditions_of(orders, left_out):
                 met |= {f"{name}={value}"} if isinstance(value, str) else set()
                 met |= {
                     f"{name}{'>=' if value >= cut else '<'}{cut:g}"
-                    for cut in sorted(numbers[name])[1:]
+                    for cut in sorted(numbers[name])[1:] or numbers[name]
                 }
         yield frozenset(met)
 

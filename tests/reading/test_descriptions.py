@@ -186,6 +186,14 @@ def test_events_are_the_same_in_every_format(save, asked):
     assert baskets.times.tolist() == [day.timestamp() * 1e6 for day in accounts().signup]
 
 
+@pytest.mark.parametrize("options", [{}, {"attribute_columns": ["app_version"]}])
+def test_versions_are_texts(tmp_path, options):
+    versions = ["1.1", "1.10", "2.0"] * 4
+    accounts().assign(app_version=versions).to_csv(tmp_path / "events.csv", index=False)
+    baskets = load(tmp_path / "events.csv", events=True, **options)
+    assert values_of(baskets.attributes["app_version"]) == versions
+
+
 @pytest.mark.parametrize("save", SAVES)
 def test_categorical_items_are_the_same_in_every_format(save):
     first = rows_of(load(save(accounts()), layout="categorical"))[0]

@@ -38,9 +38,7 @@ options = stack(
         if hasattr(hint, "__metadata__")
     )
 )
-events = section.flag(
-    "--events", "Take each row for a transaction, and its columns for attributes."
-)
+events = section.flag("--events", "Take each row of a table for a transaction, as compare does.")
 keep_case = section.flag("--keep-case", "Treat Milk and milk as different items.")
 
 

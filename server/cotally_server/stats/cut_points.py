@@ -9,12 +9,16 @@ from cotally_server.arrays.types import AnyArray, FloatArray
 
 # There is a cut between each two of these quantiles. The outer ones keep the tails apart.
 _QUANTILES = np.array([0.005, *np.arange(0.025, 1, 0.05), 0.995])
+_MOST_VALUES_TO_KEEP = 25  # such as the hours of a day
 
 
 def cut_points(values: AnyArray, counts: AnyArray) -> FloatArray:
-    """For distinct values in rising order. Each cut has a value below it and one at or above."""
-    if len(values) <= len(_QUANTILES):
-        return values[1:].astype(np.float64)
+    """For distinct values in rising order. Each cut has a value below it and one at or above.
+
+    A lone value is its own cut, which tells the rows that have it from those that have none.
+    """
+    if len(values) <= _MOST_VALUES_TO_KEEP:
+        return values[int(len(values) > 1) :].astype(np.float64)
     marks = np.unique(values[np.searchsorted(counts.cumsum(), _QUANTILES * counts.sum())])
     marks = marks if len(marks) > 1 else np.unique([values[0], marks[0], values[-1]])
     return np.array(list(map(_roundest, marks[:-1].tolist(), marks[1:].tolist())))

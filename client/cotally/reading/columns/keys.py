@@ -55,7 +55,13 @@ def are_positions(table: Table, column: int) -> bool:
 
 def is_code(name: str) -> bool:
     """Whether the column's name says that its numbers only tell things apart."""
-    return bool(re.search(r"(?i:(^|[\W_])(id|code|zip|sku))$|[a-z](I[dD]|Code)$", name))
+    pattern = r"(?i:(^|[\W_])(id|code|zip|sku))$|[a-z](I[dD]|Code)$"
+    return bool(re.search(pattern, name)) or is_version(name)
+
+
+def is_version(name: str) -> bool:
+    """Then 1.10 is not 1.1, and 2.0 is not spelled 2."""
+    return bool(re.search(r"(?i:(^|[\W_])(version|release))$|[a-z]Version$", name))
 
 
 def _are_labels(cells: Texts) -> bool:

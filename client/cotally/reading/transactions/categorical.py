@@ -10,7 +10,7 @@ from cotally._text.phrases import listed
 from cotally.reading.baskets import Baskets, Details, assemble
 from cotally.reading.columns import headers
 from cotally.reading.columns.amounts import numbers_in
-from cotally.reading.columns.keys import MOST_CATEGORIES, is_code
+from cotally.reading.columns.keys import MOST_CATEGORIES, is_code, is_version
 from cotally.reading.columns.patterns import FEWEST_TO_JUDGE, is_full_date
 from cotally.reading.columns.times import time_columns
 from cotally.reading.options import Settings
@@ -44,7 +44,9 @@ def read_categorical(table: Table, options: Settings) -> Baskets:
             labels.append(name)
         elif is_list(cells) or not is_fact or options.get("browsing"):  # The explorer needs items.
             columns.append(column)
-        elif (texts := _tidied(table.texts(column))).filled.any():  # An empty one has no kind.
+        elif (
+            texts := _tidied(table.texts(column), name)
+        ).filled.any():  # An empty one has no kind.
             rows = Orders(np.arange(len(table)), len(table))
             details.attributes[unquoted(name)] = as_text(texts, name, rows, details.notes)
             kept.append(name)
@@ -70,15 +72,16 @@ def _items(table: Table, column: int, options: Settings, tidy: bool = False) -> 
     rows, cells = cells_of(table, column, options.get("item_separator"))
     name = table.names[column]
     if tidy:
-        name, cells = unquoted(name), _tidied(cells)
+        name, cells = unquoted(name), _tidied(cells, name)
     filled = cells.filled
     items = cells._replace(values=["", *(f"{name}={value}" for value in cells.values[1:])])
     return Cells(rows[filled], items.at(filled))
 
 
-def _tidied(cells: Texts) -> Texts:
+def _tidied(cells: Texts, name: str) -> Texts:
     """Weka quotes names with ', and writes an item's absence as ?."""
-    cells = respelled(cells.renamed(unquoted))
+    cells = cells.renamed(unquoted)
+    cells = cells if is_version(name) else respelled(cells)
     is_flag = len(cells.values) <= 3 and set(cells.values) <= {"", "?", "t", "1"}
     return cells.renamed(lambda text: text.strip("?")) if is_flag else cells
 

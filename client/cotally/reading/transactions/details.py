@@ -14,7 +14,7 @@ from cotally.errors import ReadError
 from cotally.reading.baskets import PLACEHOLDERS, Details, Indexes, compact
 from cotally.reading.columns import headers
 from cotally.reading.columns.amounts import is_number, numbers_in
-from cotally.reading.columns.keys import are_positions, customer_columns, label_columns
+from cotally.reading.columns.keys import are_positions, customer_columns, is_version, label_columns
 from cotally.reading.columns.times import read_times, time_columns
 from cotally.reading.options import Settings
 from cotally.reading.tables.table import Table, Texts
@@ -90,6 +90,7 @@ def add_descriptions(
             "string",
             "large_string",
         )
+        is_text = is_text or is_version(name)
         numbers = None if is_text else numbers_in(table.columns[column])
         if pa.types.is_nested(table.columns[column].type):
             raise ReadError(f"Column {shown(name)} holds lists, and an attribute has one value.")
