@@ -40,11 +40,11 @@ class Writer:
         return self._housekeeper.rebuilds
 
     def write(self, write: Write) -> Receipt:
-        """On a full disk, the room that it frees is there for the caller's next write."""
-        receipt = self._write(write)
-        if self._resources.store.is_short_of_room:
-            self._housekeeper.make_room()
-        return receipt
+        try:
+            return self._write(write)
+        except DiskFullError:
+            self._housekeeper.make_room()  # what earlier writes deleted may not be freed yet
+        return self._attempt(write)
 
     def close(self) -> None:
         """Finishes the writes that have begun."""
