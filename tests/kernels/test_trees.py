@@ -123,8 +123,9 @@ def test_both_ways_of_counting_agree_with_the_definition(seed):
 
 @given(strategies.seeds)
 def test_of_equal_rows_the_most_senior_are_selected(seed):
-    rng, shard, held, serial = random.Random(seed), Shard(), {}, 0
-    shuffled_from = rng.choice([0, 100, 10**6])
+    rng, shard, held = random.Random(seed), Shard(), {}
+    serial = rng.choice([0, 2**32 - 150])
+    shuffled_from = serial + rng.choice([0, 100, 10**6])
     for _ in range(30):
         rows = [tuple(range(rng.randint(0, 3))) for _ in range(rng.choice([1, 3, 40]))]
         serials = np.arange(serial, serial := serial + len(rows))

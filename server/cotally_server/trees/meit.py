@@ -111,8 +111,8 @@ class Meit:
         self.tree = tree._replace(nodes=nodes, labels=labels, links=np.zeros(len(nodes), LINK))
         for field in ("start", "size", "parent"):
             self.tree.links[field] = nodes[field]
-        if len(tree.buckets) > 2 * len(nodes):
-            self._rehash(len(nodes))
+        if len(tree.buckets) > len(nodes):
+            self._rehash(len(nodes) // 2)
 
     def _reserve(self, nodes: int, labels: int) -> None:
         tree = self.tree
@@ -125,10 +125,10 @@ class Meit:
                 links=with_room(tree.links, nodes),
             )
         if nodes > 2 * len(tree.buckets):
-            self._rehash(nodes)
+            self._rehash(nodes * 2 // 3)
 
-    def _rehash(self, nodes: int) -> None:
-        buckets = np.zeros(1 << (nodes * 2 // 3).bit_length(), np.int32)
+    def _rehash(self, least: int) -> None:
+        buckets = np.zeros(1 << least.bit_length(), np.int32)
         self.tree = self.tree._replace(buckets=buckets)
         _link_all(self.tree)
 

@@ -126,7 +126,7 @@ class Shard:
         # By tid.
         self._node = np.zeros(0, np.int32)
         self._size = np.zeros(0, np.int32)
-        self._serial = np.zeros(0, np.int64)
+        self._serial: AnyArray = np.zeros(0, np.uint32)  # widened when one needs it
         self._time = np.zeros(0, np.int64)
         self._has_id = np.zeros(0, np.bool_)
         self._customer: Int32Array | None = None
@@ -196,14 +196,16 @@ class Shard:
         tids = Rows(starts, np.empty(starts[-1], np.int32))
         _list_equal(ends, self._latest_tid, self._next_equal, self._alive, tids)
         row = np.repeat(np.arange(len(ends)), equal)
-        return Selection(row, self._seniority(tids.items), self._serial[tids.items]).first(limits)
+        serials = self._serial[tids.items].astype(np.int64)
+        return Selection(row, self._seniority(tids.items), serials).first(limits)
 
     def serials_of(self, customers: Int64Array) -> Int64Array:
         """Those of the transactions of the customers with these digests."""
         if self._customer is None:
             return np.empty(0, np.int64)
         numbers, tids = self._digests.find(_halves(customers)), bitmaps.members(self._alive)
-        return self._serial[tids[np.isin(self._customer[tids], numbers[numbers >= 0])]]
+        chosen = tids[np.isin(self._customer[tids], numbers[numbers >= 0])]
+        return self._serial[chosen].astype(np.int64)
 
     def _seniority(self, tids: AnyArray | slice) -> Int64Array:
         return self._time[tids] + self._has_id[tids] * _AFTER_EVERY_TIME
@@ -223,6 +225,8 @@ class Shard:
     def _insert(self, entries: Entries) -> None:
         first, stop = self._tids, self._tids + entries.rows.n
         self._make_room(stop)
+        if entries.serials[-1] >= 2**32:
+            self._serial = self._serial.astype(np.int64, copy=False)
         items = int(entries.rows.items.max(initial=-1)) + 1
         self._item_counts = with_room(self._item_counts, items)
         entries.rows.add_counts(self._item_counts)
@@ -254,7 +258,7 @@ class Shard:
                 self._attributes[key][tids] = column
 
     def _remove(self, serials: Int64Array) -> None:
-        tids = np.searchsorted(self._serial[: self._tids], serials)
+        tids = np.searchsorted(self._serial[: self._tids], serials.astype(self._serial.dtype))
         remove_tids(self._alive, tids)
         self._live -= len(tids)
         self._dead_occurrences += int(self._size[tids].sum(dtype=np.int64))

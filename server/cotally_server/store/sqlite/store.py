@@ -26,7 +26,6 @@ from cotally_server.store.staged import PartsInFiles
 from cotally_server.store.store import Store
 from cotally_server.store.writable_ledger import WritableLedger
 
-_TOLERATED_FREE_PAGES = 1024
 _SECONDS_BETWEEN_ERASURES = 10
 
 
@@ -111,7 +110,8 @@ class SqliteStore(Store):
         """Gives some unused pages back to the disk, if they are half the file or it is full."""
         session = self.session()
         free, pages = (session.query(f"PRAGMA {n}_count")[0][0] for n in ("freelist", "page"))
-        if free <= (0 if self.is_short_of_room else _TOLERATED_FREE_PAGES + pages // 2):
+        tolerated = 2 * self._shared.commit_pages + pages // 2
+        if free <= (0 if self.is_short_of_room else tolerated):
             return False
         session.run(lambda: self._shared.vacuum(session.step_pages))
         return True
