@@ -107,9 +107,10 @@ class Link:
                 except OSError:
                     ours.close()
                     continue
+                for end in (ours, theirs):  # before another thread can close either
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                self._sockets += ours, theirs
                 for ends in ((ours, theirs), (theirs, ours)):
-                    self._sockets.append(ends[0])
-                    ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._pass, args=ends, daemon=True).start()
 
     def _pass(self, source, target):
