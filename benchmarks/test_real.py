@@ -22,6 +22,13 @@ def test_discover_on_online_retail(race, shared, shop, options):
     race(lambda: shop.discover(**options), rounds=3)
 
 
+@pytest.mark.parametrize("k", [100, 1000])
+def test_discover_with_ten_times_the_k(race, shared, shop, k):
+    shop.load(shared / "data/named/OnlineRetail.csv.gz")
+    larger = {"ten times the k": lambda: shop.discover(10 * k)}
+    race(lambda: shop.discover(k), larger, rounds=3)
+
+
 @pytest.fixture(scope="module")
 def year_of_orders(client):
     """Five million, in order of time, from ten countries."""
