@@ -35,7 +35,7 @@ LONG_CALLS = {
         kind="KIND_MAXIMAL",
     ),
     "MineRules": pb.MineRulesRequest(
-        dataset="dense", thresholds={"min_count": 100}, filter={"min_lift": 100}, limit=1
+        dataset="dense", thresholds={"min_count": 100}, by="MEASURE_LIFT", limit=1
     ),
     "Discover": pb.DiscoverRequest(dataset="dense", by="MEASURE_LIFT"),
 }

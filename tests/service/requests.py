@@ -102,7 +102,10 @@ def _spoil(draw, random, message):
         else:
             setattr(message, field.name, draw(scalars))
     elif field.message_type.GetOptions().map_entry:
-        key, number = (draw(_VALUES[part.cpp_type]) for part in field.message_type.fields)
-        value[key] = number
+        key, entry = field.message_type.fields
+        if entry.message_type:
+            _spoil(draw, random, value[draw(_VALUES[key.cpp_type])])
+        else:
+            value[draw(_VALUES[key.cpp_type])] = draw(_VALUES[entry.cpp_type])
     else:
         _spoil(draw, random, value.add() if field.is_repeated else value)
