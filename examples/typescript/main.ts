@@ -33,8 +33,8 @@ console.log(`inserted ${inserted}`);
 // Verdicts come in the order asked, and don't repeat the items.
 const itemsets = [{ items: ["bread", "butter"] }, { items: ["tea", "milk"] }];
 const { verdicts } = await cotally.queryBatch({ dataset, itemsets });
-for (const [i, { count, productive }] of verdicts.entries()) {
-  console.log(`${itemsets[i].items.join(" + ")}: count ${count}, ${productive ? "real" : "chance"}`);
+for (const [i, { count, real }] of verdicts.entries()) {
+  console.log(`${itemsets[i].items.join(" + ")}: count ${count}, ${real ? "real" : "chance"}`);
 }
 
 // A result with no bound is a stream of messages.
@@ -45,7 +45,7 @@ for await (const message of cotally.mineMIS(mining)) {
   }
 }
 
-const { suggestions } = await cotally.suggest({ dataset, baskets: [{ items: ["bread"] }] });
+const { suggestions } = await cotally.suggest({ dataset, baskets: [{ items: ["bread"] }], k: 1 });
 for (const { item, because } of suggestions) {
   console.log(`suggest ${item} because of ${because.join(" + ")}`);
 }
