@@ -20,6 +20,7 @@ _OPTIONS = [
     # A call must notice a server that has vanished or frozen. Ours allows a ping every 5 s.
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),  # or gRPC waits its own minute for the answer
     ("grpc.http2.max_pings_without_data", 0),
 ]
 # If a name has several addresses, a retry then reaches another server.
