@@ -13,7 +13,7 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
 def chart(lines, title, file, row_and_series):
-    """A row of dots for each data set, on a log scale of speed-up, with the target as a line."""
+    """A row of dots for each data set, on a log scale of speed-up."""
     figure, axes = plt.subplots(figsize=(8, 4.2), layout="constrained")
     series = {}
     for line in lines:
@@ -22,7 +22,6 @@ def chart(lines, title, file, row_and_series):
     for (label, points), marker in zip(series.items(), "os^", strict=True):
         axes.scatter(*zip(*points, strict=True), label=label, marker=marker, zorder=2)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.axvline(lines[0]["target"], color="grey", linestyle="--", label="target")
     axes.set(xscale="log", xlabel="times as fast", title=title)
     ticks = [tick for tick in (0.5, 1, 2, 3, 5, 10, 30, 100) if tick < axes.get_xlim()[1]]
     axes.set_xticks(ticks, [f"{tick}×" for tick in ticks])
@@ -48,6 +47,11 @@ if __name__ == "__main__":
     figures = [line for path in sys.argv[1:] for line in json.loads(Path(path).read_text())]
     for work, *drawing in (
         ("5000 queries", "QueryBatch beside pyroaring's counting alone", "query.png", query_cell),
-        ("mining at one threshold", "MineMIS beside the fastest peer", "mining.png", mining_cell),
+        (
+            "mining at one threshold",
+            "Mining to Arrow beside the fastest peer",
+            "mining.png",
+            mining_cell,
+        ),
     ):
         chart([line for line in figures if line["work"] == work], *drawing)
