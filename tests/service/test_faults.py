@@ -76,7 +76,7 @@ def test_a_full_disk_fails_a_write_whole_and_reads_go_on(new_server):
         shop.insert(large)
     assert has_room_again()
     assert stored(shop) == before
-    assert server.is_serving()
+    until(server.is_serving)
     assert shop.insert([["fits"]]).revision == 2
     assert stored(shop) == [*before, ("fits", None)]
 

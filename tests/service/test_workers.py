@@ -26,7 +26,7 @@ def test_a_stopped_worker_is_replaced_and_health_says_so_meanwhile(server, shop)
         assert writing.result().revision == 2
         assert list(map(is_running, old)) == [False, True]
     assert stored(shop)[:-20] == before
-    assert server.is_serving()
+    until(server.is_serving)  # health follows at the server's next patrol
 
 
 def test_sigterm_ends_a_server_whose_call_waits_for_a_stopped_worker(new_server):
