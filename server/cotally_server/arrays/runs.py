@@ -16,17 +16,17 @@ from cotally_server.arrays.types import Int32Array, UInt64Array
 LANES = 16
 
 _INTEGER = cgutils.int32_t
-_VECTOR = ir.VectorType(_INTEGER, LANES)
+VECTOR = ir.VectorType(_INTEGER, LANES)
 
 
-def _repeated(builder: Any, value: Any, lanes: int = LANES) -> Any:
+def repeated(builder: Any, value: Any, lanes: int = LANES) -> Any:
     zeros = ir.VectorType(_INTEGER, lanes)(None)
     first = builder.insert_element(zeros, builder.trunc(value, _INTEGER), _INTEGER(0))
     return builder.shuffle_vector(first, first, zeros)
 
 
 def _first_lanes(builder: Any, size: Any, lanes: int = LANES) -> Any:
-    sizes = _repeated(builder, size, lanes)
+    sizes = repeated(builder, size, lanes)
     return builder.icmp_signed("<", sizes.type(list(range(lanes))), sizes)
 
 
@@ -48,7 +48,7 @@ def _emit_copy(builder: Any, out: Any, at: Any, source: Any, start: Any, size: A
 
 
 def _emit_fill(builder: Any, out: Any, at: Any, value: Any, size: Any) -> None:
-    _store(builder, _repeated(builder, value), out, at, _first_lanes(builder, size))
+    _store(builder, repeated(builder, value), out, at, _first_lanes(builder, size))
 
 
 def _emit_falls(builder: Any, values: Any, start: Any, size: Any) -> Any:
@@ -64,7 +64,7 @@ def _as_integer(builder: Any, lanes: Any) -> Any:
 
 def _turned(builder: Any, vector: Any, steps: int, within: int = LANES) -> Any:
     lanes = [lane - lane % within + (lane + steps) % within for lane in range(LANES)]
-    return builder.shuffle_vector(vector, vector, _VECTOR(lanes))
+    return builder.shuffle_vector(vector, vector, VECTOR(lanes))
 
 
 def _emit_matches(builder: Any, values: Any, *runs: Any) -> Any:
@@ -87,11 +87,11 @@ def _emit_look_up(builder: Any, bitmaps: Any, at: Any, values: Any, start: Any, 
     mask = _first_lanes(builder, size)
     bits = _load(builder, values, start, mask)
     base = builder.bitcast(builder.gep(bitmaps, [at]), _INTEGER.as_pointer())
-    places, halves = builder.lshr(bits, _VECTOR([5] * LANES)), _VECTOR(None)
+    places, halves = builder.lshr(bits, VECTOR([5] * LANES)), VECTOR(None)
     for lane in map(_INTEGER, range(LANES)):
         half = builder.load(builder.gep(base, [builder.extract_element(places, lane)]))
         halves = builder.insert_element(halves, half, lane)
-    shifted = builder.lshr(halves, builder.and_(bits, _VECTOR([31] * LANES)))
+    shifted = builder.lshr(halves, builder.and_(bits, VECTOR([31] * LANES)))
     found = builder.trunc(shifted, mask.type)
     return _as_integer(builder, builder.and_(found, mask))
 

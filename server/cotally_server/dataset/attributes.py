@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from cotally_server.arrays.texts import Texts
 from cotally_server.arrays.types import AnyArray, Int32Array
 from cotally_server.dataset.version import Version
 from cotally_server.dataset.vocabulary import Vocabulary
 from cotally_server.limits import Limits
 from cotally_server.store.name_ids import ATTRIBUTES, FIRST_TEXTS
+
+ValueCounts = tuple[AnyArray, AnyArray]  # distinct values in rising order, and their counts
 
 
 class Attribute(NamedTuple):
@@ -38,20 +38,23 @@ class Attributes:
 
     def ids_of(self, attribute: Attribute, texts: Sequence[bytes] | Texts) -> Int32Array:
         """-1 for a text that no transaction has."""
-        texts, number = texts if isinstance(texts, Texts) else Texts.of(texts), _texts_of(attribute)
+        texts, number = (
+            texts if isinstance(texts, Texts) else Texts.of(texts),
+            _texts_of(attribute.id),
+        )
         ids = self._vocabularies[number].find(texts, self._limits)
         ids[self._version.counts_of(number, ids) == 0] = -1
         return ids
 
     def texts(self, attribute: Attribute, ids: AnyArray) -> AnyArray:
         """As they are shown, in bytes."""
-        texts: AnyArray = self._vocabularies[_texts_of(attribute)].names[ids]
+        texts: AnyArray = self._vocabularies[_texts_of(attribute.id)].names[ids]
         return texts
 
-    def values(self, attribute: Attribute) -> tuple[Int32Array, Int32Array]:
+    def values(self, attribute_id: int) -> ValueCounts:
         """The ids of the texts that occur, and their counts."""
-        counts = self._version.counts[_texts_of(attribute)]
-        ids = np.flatnonzero(counts).astype(np.int32)
+        counts = self._version.counts[_texts_of(attribute_id)]
+        ids = counts.nonzero()[0]
         return ids, counts[ids]
 
     def _attribute(self, number: int) -> Attribute:
@@ -61,5 +64,5 @@ class Attributes:
         )
 
 
-def _texts_of(attribute: Attribute) -> int:
-    return FIRST_TEXTS + attribute.id // 2
+def _texts_of(attribute_id: int) -> int:
+    return FIRST_TEXTS + attribute_id // 2

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cotally_server.arrays.texts import Texts
-from cotally_server.arrays.types import AnyArray, Int32Array
+from cotally_server.arrays.types import AnyArray, BoolArray
 from cotally_server.dataset.attributes import Attribute
 from cotally_server.dataset.snapshot import Snapshot
 from cotally_server.dataset.values import Moment, NamedCondition, NamedScope, Names
@@ -105,15 +105,19 @@ class Columns:
         if named.item:
             return Condition(items=self._snapshot.id_set((named.item,)))
         condition, columns = Condition(), self.require(named.attribute, zone)
-        self._note_unknown_values(named, columns)
+        is_known = np.zeros(len(named.values), np.bool_)
         for column in columns:
             if column.field.items:
-                condition = condition._replace(items=self._items_meeting(named))
+                condition = condition._replace(items=self._items_meeting(named, is_known))
             elif column.attribute and not column.attribute.is_numeric:
-                condition = Condition(column.field, self._texts_meeting(named, column.attribute))
+                texts = self._texts_meeting(named, column.attribute, is_known)
+                condition = Condition(column.field, texts)
             else:
-                numbers = tuple(_numbers(named, column)) or None
+                numbers, is_known[:] = tuple(_numbers(named, column)) or None, True
                 condition = Condition(column.field, numbers, named.at_least, named.below)
+        # Or a misspelt value would choose, or leave out, no transaction in silence.
+        unknown = islice(compress(named.values, ~is_known), UNKNOWN_NAMES_TO_REPORT)
+        self._snapshot.note_unknown(named.attribute + b"=" + value for value in unknown)
         return condition
 
     def places(self, column: Column, values: AnyArray) -> AnyArray:
@@ -152,33 +156,26 @@ class Columns:
     def _keys(self, names: Names | list[bytes]) -> list[bytes]:
         return self._snapshot.vocabulary.keys_of(Texts.of(names)).tolist()
 
-    def _note_unknown_values(self, named: NamedCondition, columns: list[Column]) -> None:
-        """Or a misspelt value would choose, or leave out, no transaction in silence."""
-        is_known = np.zeros(len(named.values), np.bool_)
-        for column in columns if named.values else ():
-            if column.field.items:
-                held = set(self._keys(self.item_columns()[self._key(column.name)].values))
-                is_known |= [key in held for key in self._keys(named.values)]
-            elif column.attribute and not column.attribute.is_numeric:
-                is_known |= self._attributes.ids_of(column.attribute, named.values) >= 0
-            else:
-                return
-        unknown = islice(compress(named.values, ~is_known), UNKNOWN_NAMES_TO_REPORT)
-        self._snapshot.note_unknown(named.attribute + b"=" + value for value in unknown)
-
-    def _items_meeting(self, named: NamedCondition) -> tuple[int, ...]:
+    def _items_meeting(self, named: NamedCondition, is_known: BoolArray) -> tuple[int, ...]:
+        """It also marks the named values that it finds."""
         column = self.item_columns()[self._key(named.attribute)]
         met = _in_range(named, column.values)
         if named.values:
-            wanted = set(self._keys(named.values))
-            met &= np.array([key in wanted for key in self._keys(column.values)])
+            wanted, held = self._keys(named.values), self._keys(column.values)
+            common = set(wanted).intersection(held)
+            met &= [key in common for key in held]
+            is_known |= [key in common for key in wanted]
         return tuple(np.array(column.items)[met].tolist())
 
-    def _texts_meeting(self, named: NamedCondition, attribute: Attribute) -> tuple[int, ...]:
-        ids: Int32Array = self._attributes.values(attribute)[0]
+    def _texts_meeting(
+        self, named: NamedCondition, attribute: Attribute, is_known: BoolArray
+    ) -> tuple[int, ...]:
         if named.values:
             ids = self._attributes.ids_of(attribute, named.values)
+            is_known |= ids >= 0
             ids = ids[ids >= 0]
+        else:
+            ids = self._attributes.values(attribute.id)[0]
         met = _in_range(named, self._attributes.texts(attribute, ids).tolist())
         return tuple(sorted(ids[met].tolist()))
 

@@ -41,7 +41,7 @@ class Step(NamedTuple):
 
 def placement(records: Records, workers: int) -> tuple[AnyArray, Int64Array]:
     """The worker of each transaction, and the occurrences for each worker. An empty row is one."""
-    homes = shard_of(records.rows, records.details.customers, workers)
+    homes = shard_of(records, workers)
     return homes, np.bincount(homes, np.maximum(records.rows.sizes, 1), workers).astype(np.int64)
 
 

@@ -1,7 +1,9 @@
 """The shards that workers hold: how a write reaches one, and how a read finds it."""
 
+import operator
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,7 +13,8 @@ from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import Int64Array
 from cotally_server.pool.requests import Holdings, Request, worker_lost
-from cotally_server.trees.details import NO_CUSTOMER
+from cotally_server.store.records import Records
+from cotally_server.trees.details import NO_CUSTOMER, is_present
 from cotally_server.trees.shard import Entries, Selection, Shard, ShardVersion
 
 # How far a shard has got: a revision, and which of its steps, or 0 for the last.
@@ -56,12 +59,23 @@ class ShardKey(NamedTuple):
         return held.shard
 
 
-def shard_of(rows: Rows, customers: Int64Array | None, shards: int) -> Int64Array:
-    """By customer, so that sums over customers add. Else by content, so that equal rows merge."""
-    keys = rows.hashes()
+def shard_by_content(rows: Rows, shards: int) -> Int64Array:
+    return rows.hashes() % shards
+
+
+def shard_of(records: Records, shards: int) -> Int64Array:
+    """By customer, so that sums over customers add. Else by content, so that equal rows merge.
+
+    Events with attributes often have the same few items, or none, so they go by serial instead.
+    """
+    (customers, attributes), homes = records.details, shard_by_content(records.rows, shards)
+    if attributes:
+        is_event = reduce(operator.or_, map(is_present, attributes.values()))
+        by_serial = shard_by_content(Rows.of_matrix(records.serials[:, None]), shards)
+        homes = np.where(is_event, by_serial, homes)
     if customers is not None:
-        keys = np.where(customers == NO_CUSTOMER, keys, customers)
-    return keys % shards
+        homes = np.where(customers == NO_CUSTOMER, homes, customers % shards)
+    return homes
 
 
 @dataclass

@@ -75,10 +75,8 @@ class StratifiedView:
     def _added(self, counted: Rows | list[Scope]) -> StratumCounts:
         view, snapshot = self.view, self.view.snapshot
         one = Layout(view.scope, (), None, np.zeros(len(view.size_counts), np.int32), 1, False)
-        total, *others = snapshot.ask_shards(_Count(snapshot.shards, counted, self.layout or one))
-        for matrix, repeats in others:
-            total = StratumCounts(total.matrix + matrix, total.repeats + repeats)
-        return total
+        request = _Count(snapshot.shards, counted, self.layout or one)
+        return StratumCounts.added(snapshot.ask_shards(request))
 
     def _divide(
         self, adjustment: Adjustment, negative: bool = False

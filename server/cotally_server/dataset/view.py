@@ -1,5 +1,6 @@
 """The transactions of a snapshot that are in one scope, and counts among them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from cotally_server.arrays import bitmaps
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import AnyArray, Int32Array, Int64Array, resized
+from cotally_server.dataset.attributes import ValueCounts
 from cotally_server.dataset.columns import Columns
 from cotally_server.dataset.feed import Changes
 from cotally_server.dataset.shards import ShardKey
@@ -64,14 +66,14 @@ class View:
             total += vector
         return total
 
-    def value_counts(self, field: Field) -> tuple[AnyArray, AnyArray]:
-        """The field's distinct values, in rising order, and their counts."""
-        replies = self.snapshot.ask_shards(_CountValues(self.snapshot.shards, self.scope, field))
-        values, counts = map(np.concatenate, zip(*replies, strict=True))
-        order = np.argsort(values, kind="stable")  # which merges sorted runs
-        values, counts = values[order], counts[order]
-        firsts = np.flatnonzero(np.append(len(values) > 0, values[1:] != values[:-1]))
-        return values[firsts], np.add.reduceat(counts, firsts)
+    def value_counts(self, fields: Sequence[Field]) -> list[ValueCounts]:
+        kept = [field for field in fields if field.holds_texts and self.scope == EVERYTHING]
+        known = {field: self.snapshot.attributes.values(field.attribute) for field in kept}
+        if others := [field for field in fields if field not in known]:
+            request = _CountValues(self.snapshot.shards, self.scope, others)
+            by_field = zip(*self.snapshot.ask_shards(request), strict=True)
+            known |= zip(others, map(_merged, by_field), strict=True)
+        return [known[field] for field in fields]
 
     def rows_written(self, changes: Changes, required: tuple[int, ...] = ()) -> tuple[Rows, Rows]:
         """The rows that were added to the scope and removed from it."""
@@ -96,6 +98,14 @@ def admitted(records: Records, scope: Scope) -> Records:
     if scope == EVERYTHING:
         return records
     return records.take(scope.admits(records.rows, records.times, records.details))
+
+
+def _merged(parts: Sequence[ValueCounts]) -> ValueCounts:
+    values, counts = map(np.concatenate, zip(*parts, strict=True))
+    order = values.argsort(kind="stable")  # which merges sorted runs
+    values, is_first = values[order], np.ones(len(order), np.bool_)
+    is_first[1:] = values[1:] != values[:-1]
+    return values[is_first], np.add.reduceat(counts[order], is_first.nonzero()[0])
 
 
 def _added(vectors: tuple[AnyArray, ...], size: int) -> AnyArray:
@@ -131,17 +141,22 @@ class _Summarise(Request[_Summary]):
 
 
 @dataclass
-class _CountValues(Request[tuple[AnyArray, AnyArray]]):
+class _CountValues(Request[list[ValueCounts]]):
     shard: ShardKey
     scope: Scope
-    field: Field
+    fields: list[Field]
 
-    def run(self, worker: Holdings, cancel: Cancel) -> tuple[AnyArray, AnyArray]:
+    def run(self, worker: Holdings, cancel: Cancel) -> list[ValueCounts]:
         shard = self.shard.find(worker)
-        column, tids = self.field.column(shard), self.scope.tids(shard)
-        if np.bitwise_count(tids).sum() < len(column):
-            column = column[bitmaps.members(tids)]
-        if column.dtype.kind == "f":
-            return np.unique(column[is_present(column)], return_counts=True)
-        counts = np.bincount(column + np.int64(1))[1:]
-        return np.flatnonzero(counts), counts[counts > 0]
+        tids = self.scope.tids(shard)
+        is_whole = np.bitwise_count(tids).sum() == len(shard.sizes)
+        members = slice(None) if is_whole else bitmaps.members(tids).astype(np.intp)
+        return [_value_counts(field.column(shard)[members]) for field in self.fields]
+
+
+def _value_counts(column: AnyArray) -> ValueCounts:
+    if column.dtype.kind == "f":
+        return np.unique(column[is_present(column)], return_counts=True)
+    counts = np.bincount(column + np.int64(1))[1:]
+    values = counts.nonzero()[0]
+    return values, counts[values]

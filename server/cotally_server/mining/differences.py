@@ -1,8 +1,7 @@
-"""What sets a first group of transactions apart from a second.
+"""The sets of conditions that could set a first group of transactions apart from a second.
 
-The last rank marks the first group, so a difference is a real rule whose consequent is that rank.
-Pattern growth counts both groups in one pass. That settles nearly every set of conditions, and only
-the rest have all their subsets counted.
+The last rank marks the first group. Pattern growth counts it and the copied part of the second in
+one pass. More of the second could only weaken a set, so one that fails already is ruled out.
 """
 
 import math
@@ -11,19 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cotally._columns.pieces import pieces
-from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.table import RowLists, Table
-from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, offsets
+from cotally_server.arrays.table import Table
+from cotally_server.arrays.types import AnyArray, BoolArray, FloatArray, Int32Array
 from cotally_server.mining.discover import Goal
-from cotally_server.mining.frequent import FIRST_BUFFER
-from cotally_server.mining.growth.database import DatabaseCounter
-from cotally_server.mining.growth.tags import joined
-from cotally_server.mining.growth.work import GENERATORS, Search
-from cotally_server.mining.rules import SUBSETS_IN_A_PIECE, each_item_adds, measured_rules
+from cotally_server.mining.growth.work import Search
 from cotally_server.mining.task import Assignment
 from cotally_server.stats.fisher import LOG10_TOLERANCE, least_significant_counts, log10_p_values
-from cotally_server.stats.verdicts import count_every_subset
+
+_LIMITED_COUNTS, _LIMITS = 2**14, 256
 
 
 def log10_levels(alpha: float, conditions: int, largest: int) -> FloatArray:
@@ -52,97 +46,52 @@ def measures(count: AnyArray, versus_count: AnyArray, first: int, n: int) -> Tab
     )
 
 
-def _differences(goal: Goal, conditions: Rows, among: DatabaseCounter) -> tuple[AnyArray, Table]:
-    """Which of these are differences, and their tests."""
-    marker, sizes = np.full((conditions.n, 1), among.database.items - 1), conditions.sizes
-    evidence = count_every_subset(joined(conditions, Rows.of_matrix(marker)), among.count)
-    owner, levels = np.arange(conditions.n), goal.log10_levels[sizes]
-    rows = np.flatnonzero(each_item_adds(evidence, owner, 1 << sizes, levels))
-    rules = measured_rules(evidence, rows, 1 << sizes[rows], levels[rows])
-    if rules["significant"].any():
-        adjuster = among.adjuster(goal.strata)
-        adjuster.adjust(rules, rules["significant"], evidence.itemsets.take(rows), rules["side"])
-    rules = rules.take(rules.get("real", rules["significant"]))
-    return rules["owner"], rules
+def may_differ(
+    goal: Goal, first: int, sizes: AnyArray, count: AnyArray, versus: AnyArray
+) -> BoolArray:
+    """Which of some sets reach the seed's score and their level, with these counts."""
+    firsts, met = np.full(len(count), first), count + versus
+    chosen = goal.score(met, firsts, count) >= max(goal.seed, goal.by == "lift")
+    return _passing(
+        chosen, goal.log10_levels[sizes], np.full(len(count), goal.n), met, firsts, count
+    )
+
+
+def _passing(chosen: BoolArray, levels: FloatArray, *tables: AnyArray) -> BoolArray:
+    """Narrows `chosen` to the 2×2 tables that pass."""
+    rows = np.flatnonzero(chosen)
+    n, met, first, both = (column[rows] for column in tables)
+    chosen[rows] = (
+        log10_p_values(n, met, first, both, levels[rows]) <= levels[rows] + LOG10_TOLERANCE
+    )
+    return chosen
+
+
+def most_versus(goal: Goal, first: int, size: int) -> Int32Array:
+    """As `Search` has it. It grows with the count, so a few counts stand for those below them."""
+    last = min(first, _LIMITED_COUNTS)
+    counts = np.unique(np.geomspace(1, last, _LIMITS).round().astype(np.int64))
+    most, sizes = np.full(len(counts), -1), np.full(len(counts), size)
+    for bit in reversed(range((goal.n - first + 1).bit_length())):
+        more = np.minimum(most + (1 << bit), goal.n - first)
+        most = np.where(may_differ(goal, first, sizes, counts, more), more, most)
+    limits = np.maximum.accumulate(most).repeat(np.diff(counts, prepend=-1))
+    return np.append(limits, goal.n).astype(np.int32)
 
 
 @dataclass(frozen=True)
-class FindDifferences:
+class FindCandidates:
     goal: Goal
     first: int  # transactions in the first group
+    search: Search
 
     def run(self, job: Assignment) -> Iterator[Table]:
-        goal, board = self.goal, job.board
-        assert board is not None
-        for table in job.grow(self._search_above(goal.least_score(board)), FIRST_BUFFER):
-            hopeful = self._hopeful(table, goal.least_score(board)).ordered_by(job.ranking.counts)
-            for piece in pieces(offsets(2 << hopeful.sizes), SUBSETS_IN_A_PIECE):
-                conditions = hopeful.take(piece)
-                rows, rules = _differences(goal, conditions, job.counter)
-                if len(rows):
-                    versus = rules["antecedent_count"] - rules["count"]
-                    found = measures(rules["count"], versus, self.first, goal.n)
-                    tests = {
-                        name: rules[name] for name in ("log10_p", "adjusted_log10_p", "log10_alpha")
-                    }
-                    found = Table(
-                        found, **tests, conditions=conditions.take(rows), score=found[goal.by]
-                    )
-                    found = board.contenders(found)
-                    board = board.add(found)
-                    yield found
-            job.growth.search = self._search_above(goal.least_score(board))
-
-    def _search_above(self, score: float) -> Search:
-        scoring = self.goal.floors(np.full(1, self.first), score)
-        floors = np.maximum(least_counts(self.goal, self.first), scoring).astype(np.int32)
-        return Search(GENERATORS, 1, len(floors) - 1, floors, 1, np.zeros(1, np.int32))
-
-    def _hopeful(self, table: Table, score: float) -> Rows:
-        """Those that reach the score, pass overall, and whose last condition adds something."""
-        goal, sizes, first = self.goal, table["items"].sizes, np.full(table.n, self.first)
-        both, met = table["count"], table["count"] + table["versus_count"]
-        parent_first = np.where(sizes == 1, first, table["parent_count"])
-        parent = np.where(sizes == 1, goal.n, parent_first + table["parent_versus"])
-        chosen = goal.score(met, first, both) >= max(score, 1 if goal.by == "lift" else 0)
-        for n, with_first in ((parent, parent_first), (np.full(table.n, goal.n), first)):
-            rows = np.flatnonzero(chosen)
-            levels = goal.log10_levels[sizes[rows]]
-            log10_p = log10_p_values(n[rows], met[rows], with_first[rows], both[rows], levels)
-            chosen[rows] = log10_p <= levels + LOG10_TOLERANCE
-        hopeful: Rows = table["items"].take(chosen)
-        return hopeful
-
-
-@dataclass(frozen=True)
-class FindOwners:
-    """Yields one table with what each difference of the leaderboard is owed to."""
-
-    goal: Goal
-
-    def run(self, job: Assignment) -> Iterator[Table]:
-        assert job.board is not None
-        conditions: Rows = job.board.table["conditions"]
-        sets = [frozenset(conditions.row(row).tolist()) for row in range(conditions.n)]
-        owed_to: list[list[int]] = [[] for _ in sets]
-        holders: dict[int, set[int]] = {}
-        for row, each in enumerate(sets):
-            for condition in each:
-                holders.setdefault(condition, set()).add(row)
-
-        def blame(rows: list[int], owners: list[int]) -> None:
-            if rows and owners:
-                rest = job.counter.without(sets[owner] for owner in owners)
-                passing, _ = _differences(self.goal, conditions.take(np.array(rows)), rest)
-                for row in np.delete(rows, passing).tolist():
-                    owed_to[row] = owners
-
-        for row, each in enumerate(sets):
-            blame([row], sorted(set.intersection(*map(holders.__getitem__, each)) - {row}))
-        for row, each in enumerate(sets):
-            if not owed_to[row]:
-                weaker = range(row + 1, len(sets))
-                blame(
-                    [other for other in weaker if not (owed_to[other] or each < sets[other])], [row]
-                )
-        yield Table(owed_to=RowLists(Rows.of(owed_to), conditions))
+        goal = self.goal
+        for table in job.grow(self.search):
+            sizes, count, versus = table["items"].sizes, table["count"], table["versus_count"]
+            chosen = may_differ(goal, self.first, sizes, count, versus)
+            if self.search.has_every_row:  # then the last condition can be seen to add something
+                first = np.where(sizes == 1, self.first, table["parent_count"])
+                n = np.where(sizes == 1, goal.n, first + table["parent_versus"])
+                chosen = _passing(chosen, goal.log10_levels[sizes], n, count + versus, first, count)
+            yield table.without("parent_count", "parent_versus").take(chosen)

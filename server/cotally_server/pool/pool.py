@@ -133,11 +133,6 @@ class Pool:
             cancel.check()
         raise UnavailableError("The workers are still being rebuilt from the store. Try again.")
 
-    def give_up_on(self, workers: Sequence[int]) -> None:
-        """For workers whose shards can't be trusted."""
-        for worker in workers:
-            self.mark_lost(self._workers[worker])
-
     def check_pulses(self) -> None:
         for worker in self._workers:
             if worker not in self.lost and not worker.process.is_alive():

@@ -12,17 +12,11 @@ from cotally_server.dataset.values import Adjustment, Answer, Groups, NamedScope
 from cotally_server.dataset.view import View
 from cotally_server.errors import InvalidArgumentError
 from cotally_server.mining.differences import (
-    FindDifferences,
-    FindOwners,
-    least_counts,
     log10_levels,
 )
 from cotally_server.mining.discover import Goal
-from cotally_server.mining.leaderboard import Leaderboard
-from cotally_server.mining.ranking import Constraints, Kind, Ranking, rank_items
-from cotally_server.search.conditions import Conditions, ConditionSource
-from cotally_server.search.dynamic_cfp_growth import PrunedCopy
-from cotally_server.search.scheduler import Scheduler
+from cotally_server.search.conditions import Conditions
+from cotally_server.search.differences import DifferenceSearch
 from cotally_server.trees.scope import EVERYTHING, Field
 
 
@@ -109,31 +103,11 @@ def compare(groups: TwoGroups, cleanup: ExitStack) -> Answer:
     levels = log10_levels(asked.alpha, conditions.occurring, largest)
     goal = Goal(asked.by, max(first + second, 1), levels, groups.stratified.strata)
 
-    counts, marker = conditions.item_counts, Constraints(excluded=(conditions.marker,))
-    least = np.full(len(counts.counts), least_counts(goal, first)[0], np.int32)
-    # For closed itemsets an excluded item stays, as the last rank and as no anchor.
-    ranking = rank_items(counts, least, marker, Kind.CLOSED)._replace(has_groups=True)
-    source = ConditionSource(
-        both.scope,
-        groups.stratified.layout,
-        snapshot.pool.size,
-        groups.first.scope,
-        (*conditions.codings,),
-    )
-
-    def copy(view: View, ranking: Ranking, cleanup: ExitStack) -> PrunedCopy:
-        return PrunedCopy(
-            view, ranking.items, cleanup, source=source, counts=conditions.counts_in_both
-        )
-
-    search, board = (
-        Scheduler(both, ranking, cleanup, copy),
-        Leaderboard(asked.k, ranking.name_order),
-    )
-    board = search.best(FindDifferences(goal, first), board, ranking.anchors)
-    table, names, parts = board.table.without("score"), counts.names[ranking.items], {}
+    search = DifferenceSearch(groups.first, groups.stratified, conditions, goal, cleanup)
+    table, ranking, parts = search.best(asked.k), search.ranking, {}
+    names = conditions.item_counts.names[ranking.items]
     if table.n:
-        table.update(search.once(FindOwners(goal), board))
+        table["owed_to"] = search.owners(table["conditions"])
         used = np.unique(table["conditions"].items).tolist()
         parts = {names[rank]: conditions.parts(int(ranking.items[rank])) for rank in used}
     described = Groups(first, second, parts)

@@ -34,7 +34,7 @@ def list_attributes(view: View, limit: int) -> list[Summary]:
 
     attributes, summaries = view.snapshot.attributes, []
     for attribute in attributes.all():
-        values, counts = view.value_counts(Field(attribute.id))
+        ((values, counts),) = view.value_counts([Field(attribute.id)])
         if attribute.is_numeric:
             extremes = (*values[:1].tolist(), *values[-1:].tolist())
             summaries.append(

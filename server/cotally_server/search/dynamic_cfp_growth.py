@@ -7,7 +7,7 @@ this empties. The workers then exchange their rows, so that each has the whole c
 from collections import deque
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -28,7 +28,6 @@ from cotally_server.mining.ranking import Ranking, labels_for
 from cotally_server.pool.pool import Pipeline
 from cotally_server.pool.requests import After, Holdings, Request
 from cotally_server.trees.scope import Scope
-from cotally_server.trees.shard import ShardVersion
 
 WeightedRows = tuple[Rows, Int32Array]
 
@@ -39,7 +38,7 @@ _MOST_OCCURRENCES = 2**31 - 2**20  # an index's offsets have 32 bits
 
 
 class PrunedCopy:
-    """The front process's handle on a copy. Only making it needs the snapshot."""
+    """Only making it needs the snapshot."""
 
     def __init__(
         self,
@@ -49,12 +48,13 @@ class PrunedCopy:
         merge: bool = False,
         source: "Source | None" = None,
         counts: Int32Array | None = None,
+        share: float = 1,
     ) -> None:
-        """A source that adds items of its own gives the `counts` of them all."""
+        """A source with items of its own gives their `counts`, and the `share` that it copies."""
         snapshot, n = view.snapshot, view.state.transactions
-        source, counts = source or Source(view.scope), view.counts if counts is None else counts
-        self.items, self.ids = items, len(counts)  # by the copy's label the id, and how many exist
-        self.is_complete = False  # every worker has the whole of it
+        source, counts = source or MeitSource(view.scope), view.counts if counts is None else counts
+        self.items, self.ids = items, len(counts)
+        self.is_complete = False
         self._pool, self.key = snapshot.pool, snapshot.pool.new_key()
         occurrences = int(counts[items].sum(dtype=np.int64))
         if occurrences + source.tags * n > _MOST_OCCURRENCES:
@@ -63,7 +63,8 @@ class PrunedCopy:
                 f"{occurrences:,}. Raise its thresholds, or give it a scope."
             )
         by_row = _BYTES_FOR_A_ROW + _BYTES_FOR_AN_OCCURRENCE * source.tags
-        self.nbytes = self._pool.size * (_BYTES_FOR_AN_OCCURRENCE * occurrences + by_row * n)
+        whole = _BYTES_FOR_AN_OCCURRENCE * occurrences + by_row * n
+        self.nbytes = int(self._pool.size * whole * share)
         cleanup.enter_context(snapshot.budget.reserve(self.nbytes + sum(snapshot.shard_bytes)))
         cleanup.callback(self.finish)
         # Only in dense data are many rows equal that the MEIT hasn't merged.
@@ -97,14 +98,21 @@ def pruned_copy(
     view: View, ranking: Ranking, cleanup: ExitStack, layout: Layout | None = None
 ) -> PrunedCopy:
     """With a layout, each row keeps its stratum and its customer."""
-    source = Source(view.scope, layout, view.snapshot.pool.size)
+    source = MeitSource(view.scope, layout, view.snapshot.pool.size)
     return PrunedCopy(view, ranking.items, cleanup, source=source)
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Protocol):
     """How a worker reads its shard's part of a copy."""
 
+    @property
+    def tags(self) -> int: ...
+
+    def read(self, worker: Holdings, key: ShardKey, labels: Int32Array) -> WeightedRows: ...
+
+
+@dataclass(frozen=True)
+class MeitSource:
     scope: Scope
     layout: Layout | None = None
     workers: int = 1
@@ -113,7 +121,8 @@ class Source:
     def tags(self) -> int:
         return 1 + self.layout.has_customers if self.layout else 0
 
-    def read(self, shard: ShardVersion, worker: int, labels: Int32Array) -> WeightedRows:
+    def read(self, worker: Holdings, key: ShardKey, labels: Int32Array) -> WeightedRows:
+        shard = key.find(worker)
         tids = self.scope.tids(shard)
         tree = shard.pruned(tids, labels)
         if not self.layout:
@@ -125,17 +134,11 @@ class Source:
             one_of_node[nodes] = members
             weights = np.bincount(nodes).astype(np.int32)
             members, weights = one_of_node[np.flatnonzero(weights)], weights[weights > 0]
-        return self.tagged(tree.rows_at(shard.nodes[members]), shard, worker, members), weights
-
-    def tagged(self, rows: Rows, shard: ShardVersion, worker: int, members: Int32Array) -> Rows:
-        if not self.layout:
-            return rows
-        labels = self.layout.labels(shard)
-        tags = np.full((len(members), self.tags), -1, np.int32)
-        tags[:, 0] = labels.strata[labels.profiles[members]]
-        if len(labels.customers):  # a negative number stays so
-            tags[:, 1] = labels.customers[members] * self.workers + worker
-        return joined(rows, Rows.of_matrix(tags))
+        own, tags = self.layout.labels(shard), np.full((len(members), self.tags), -1, np.int32)
+        tags[:, 0] = own.strata[own.profiles[members]]
+        if len(own.customers):  # a negative number stays so
+            tags[:, 1] = own.customers[members] * self.workers + key.worker_number(worker)
+        return joined(tree.rows_at(shard.nodes[members]), Rows.of_matrix(tags)), weights
 
 
 class _Offer(NamedTuple):
@@ -197,9 +200,8 @@ class _Prune(Request[_Offer]):
     piece_items: int  # 0 if there is no other worker
 
     def run(self, worker: Holdings, cancel: Cancel) -> _Offer:
-        shard, number = self.shard.find(worker), self.shard.worker_number(worker)
         copy = worker[self.copy] = CopiedRows(self.source.tags, RowBag() if self.merge else None)
-        copy.add(*self.source.read(shard, number, self.labels))
+        copy.add(*self.source.read(worker, self.shard, self.labels))
         if self.piece_items:
             rows, weights = copy.whole()
             cuts = pieces(rows.starts, self.piece_items)

@@ -5,7 +5,9 @@ from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Protocol
 
+from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import Int32Array
 from cotally_server.dataset.budget import Reservation
@@ -16,11 +18,23 @@ from cotally_server.mining.ranking import Ranking
 from cotally_server.mining.task import Task
 from cotally_server.pool.pool import Call, Pipeline, answered, cancel_all
 from cotally_server.search.anchors import AnchorQueue, AnchorRange, InOrder
-from cotally_server.search.dynamic_cfp_growth import PrunedCopy, pruned_copy
+from cotally_server.search.dynamic_cfp_growth import pruned_copy
 from cotally_server.search.dynamic_mis import LiveCopy
 from cotally_server.search.runs import Open, Results, Resume, Run
 
-CopyMaker = Callable[[View, Ranking, ExitStack], PrunedCopy]
+
+class Copy(Protocol):
+    """The front process's handle on what the workers search."""
+
+    key: str
+    items: Int32Array  # by the copy's label, the id
+    ids: int  # how many exist
+    is_complete: bool  # every worker has the whole of it
+
+    def complete(self, pipeline: Pipeline, cancel: Cancel) -> None: ...
+
+
+CopyMaker = Callable[[View, Ranking, ExitStack], Copy]
 
 # The most that results take in one process on their way, as they are made, sent and encoded.
 _BYTES_IN_FLIGHT = 12 * MIB

@@ -2,7 +2,8 @@
 
 Each child of the root opens a frame, the list of tids that the bits of its subtree stand for.
 Under a common item that is every tid. Under a rare one it is that item's few tids, so that its
-whole subtree works on bitmaps a few words long.
+whole subtree works on bitmaps a few words long. Long bitmaps are counted a block at a time, so that
+the tree's items stay in the processor's cache.
 """
 
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from cotally_server.trees.query_tree import Batch, QueryTree
 from cotally_server.trees.tally import NO_TALLY, Labels, StratumCounts, Tally, add_cover, is_wanted
 
 _WORDS_CHEAPER_TO_RECOUNT = size_threshold(320, 8)  # than to find that two itemsets share a subset
+_WORDS_IN_A_BLOCK, _NODES_FOR_BLOCKS = size_threshold(2**10, 8), size_threshold(64, 2)
 _OPERAND_BITMAPS = 16  # at least this many of full length; a rare item's frame holds far more
 
 
@@ -29,6 +31,15 @@ class _Scratch(NamedTuple):
     path_end: Int32Array  # where the subtree of each of those ends
     operands: UInt64Array  # items' covers, projected in the frame
     projected: Int64Array  # by item, a pair: the generation of its operand, and where that is
+
+
+class _Block(NamedTuple):
+    """Some words of a scope. The first block also counts the subtrees of rare items, in full."""
+
+    scope: UInt64Array
+    start: int
+    words: int
+    tids: int  # in the index
 
 
 def count_batch(index: CoverIndex, scope: UInt64Array, batch: Batch, cancel: Cancel) -> Int32Array:
@@ -60,7 +71,12 @@ def count_on_index(
     path, operands = block[: levels * words], block[levels * words :]
     scratch = _Scratch(path, np.empty(levels, np.int32), operands, np.empty(tree.items, np.int64))
     counts = np.zeros(len(tree.item), np.int32)
-    _count(index.covers, index.tids, scope, tree, scratch, counts, tally, cancel.flag)
+    # A tally must meet all of a node's tids in a row.
+    is_divided = len(counts) > _NODES_FOR_BLOCKS and not len(tally.row_of_node)
+    step = _WORDS_IN_A_BLOCK if is_divided else words + 1
+    for start in range(0, words, step):
+        part = _Block(scope, start, min(step, words - start), index.tids)
+        _count(index.covers, part, tree, scratch, counts, tally, cancel.flag)
     cancel.check()
     return counts
 
@@ -105,34 +121,40 @@ def _project_list(lists: Int32Array, frame: slice, tids: slice, out: UInt64Array
 
 
 @inline
-def _project(covers: Covers, item: int, frame: slice, out: UInt64Array, at: int) -> None:
-    """Writes an item's cover on clear words. An empty frame stands for every tid."""
+def _project(
+    covers: Covers, item: int, frame: slice, block: _Block, out: UInt64Array, at: int
+) -> None:
+    """Writes an item's cover on clear words. An empty frame stands for the block's tids."""
     bitmap, tids = bitmap_at(covers, item), list_span(covers, item)
     if bitmap >= 0:
         _project_bitmap(covers.lists, frame, covers.bitmaps, bitmap, out, at)
     elif frame.stop:
         _project_list(covers.lists, frame, tids, out, at)
     else:
-        for place in range(tids.start, tids.stop):
-            set_bit(out, at, covers.lists[np.uint64(place)])
+        first, bits = block.start * 64, block.words * 64
+        for place in range(_first_at_least(covers.lists, tids.start, tids.stop, first), tids.stop):
+            bit = covers.lists[np.uint64(place)] - first
+            if not 0 <= bit < bits:
+                break
+            set_bit(out, at, bit)
 
 
 @kernel
 def _count(
     covers: Covers,
-    tids: int,
-    scope: UInt64Array,
+    block: _Block,
     tree: QueryTree,
     scratch: _Scratch,
     counts: Int32Array,
     tally: Tally,
     cancelled: BoolArray,
 ) -> None:
-    path = scratch.path
+    path, scope = scratch.path, block.scope
     for item in tree.mentioned:
         scratch.projected[np.uint32(item)] = 0
         prefetch(covers.lists, list_span(covers, item).start)  # here, the cache misses overlap
-    counts[0] = overlap(scope, 0, scope, 0, len(scope))
+    if not block.start:
+        counts[0] = overlap(scope, 0, scope, 0, len(scope))
     generation, node = 0, 1
     while node < len(counts):
         top, stop = node, tree.end[node]
@@ -140,15 +162,17 @@ def _count(
         size = count = frame.stop - frame.start
         words = words_needed(size)
         if bitmap >= 0:
-            frame, words = slice(0, 0), len(scope)
-            count = intersect(path, 0, covers.bitmaps, bitmap, scope, 0, words)
-        elif counts[0] < tids or is_wanted(tally, top):
+            frame, words, at = slice(0, 0), block.words, block.start
+            count = intersect(path, 0, covers.bitmaps, bitmap + at, scope, at, words)
+        elif block.start:
+            count = 0
+        elif counts[0] < block.tids or is_wanted(tally, top):
             bitmaps.clear(path, 0, words)
             _project_bitmap(covers.lists, frame, scope, 0, path, 0)
             count = overlap(path, 0, path, 0, words)
         elif stop > top + 1:  # an operand has no bits past the frame's end
             bitmaps.fill(path, 0, words, -1)
-        counts[top] = count
+        counts[top] += count
         if count and is_wanted(tally, top):
             add_cover(tally, top, path[:words], covers.lists[frame])
         node = top + 1 if count else stop
@@ -162,25 +186,27 @@ def _count(
                 level -= 1
             item, end = np.uint32(tree.item[np.uint64(node)]), tree.end[np.uint64(node)]
             source, at = covers.bitmaps, -1 if frame.stop else bitmap_at(covers, int(item))
-            if at < 0:
+            if at >= 0:
+                at += block.start
+            else:
                 if high_half(scratch.projected[item]) != generation:
                     if used + words > len(scratch.operands):
                         generation, used = generation + 1, 0
                     scratch.projected[item] = pair(generation, used)
                     bitmaps.clear(scratch.operands, used, words)
-                    _project(covers, int(item), frame, scratch.operands, used)
+                    _project(covers, int(item), frame, block, scratch.operands, used)
                     used += words
                 source, at = scratch.operands, low_half(scratch.projected[item])
 
             parent = level * words
             if end == node + 1 and not is_wanted(tally, node):
-                counts[np.uint64(node)] = overlap(path, parent, source, at, words)
+                counts[np.uint64(node)] += overlap(path, parent, source, at, words)
                 node = end
                 continue
             level += end < scratch.path_end[np.uint64(level)]  # a last child overwrites its parent
             scratch.path_end[np.uint64(level)] = end
             count = intersect(path, level * words, path, parent, source, at, words)
-            counts[np.uint64(node)] = count
+            counts[np.uint64(node)] += count
             if count and is_wanted(tally, node):
                 add_cover(tally, node, path[level * words :][:words], covers.lists[frame])
             node = node + 1 if count else end

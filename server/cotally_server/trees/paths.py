@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cotally_server.arrays.jit import emit_prefetch, instruction, kernel, prefetch
+from cotally_server.arrays.jit import kernel, prefetch
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.runs import copy_run
 from cotally_server.arrays.types import Int32Array
@@ -33,11 +33,6 @@ class Paths(NamedTuple):
         first = int(out.starts[0])
         out.starts[:] -= first
         return Rows(out.starts, out.items[first:])
-
-
-@instruction(emit_prefetch)
-def prefetch_node(nodes: LinkArray, node: int) -> None:
-    raise NotImplementedError
 
 
 @kernel

@@ -52,6 +52,10 @@ class Field(NamedTuple):
     zone: str = "UTC"
     items: tuple[int, ...] = ()  # a categorical column's. A value is a position among them.
 
+    @property
+    def holds_texts(self) -> bool:
+        return self.attribute >= 0 and not self.attribute % 2
+
     def column(self, source: Transactions) -> AnyArray:
         """By tid: numbers with NaN for none, or integers with -1 for none."""
         if self.time_part:

@@ -1,6 +1,7 @@
 """Counts a cover by stratum, and how often the same customers are in it."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,10 @@ class StratumCounts(NamedTuple):
     @staticmethod
     def of_one(counts: Int32Array) -> "StratumCounts":
         return StratumCounts(counts[:, None], np.zeros(len(counts), np.int64))
+
+    @staticmethod
+    def added(parts: Iterable["StratumCounts"]) -> "StratumCounts":
+        return StratumCounts._make(reduce(np.add, each) for each in zip(*parts, strict=True))
 
     @property
     def totals(self) -> Int64Array:

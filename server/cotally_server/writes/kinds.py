@@ -11,7 +11,7 @@ from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.texts import Texts
 from cotally_server.arrays.types import BoolArray, Int64Array
 from cotally_server.dataset.customers import digest
-from cotally_server.dataset.shards import Select, SelectCustomers, shard_of
+from cotally_server.dataset.shards import Select, SelectCustomers, shard_by_content
 from cotally_server.dataset.values import NamedRows
 from cotally_server.errors import IdConflictError, InvalidArgumentError, quoted
 from cotally_server.store.name_ids import ITEMS
@@ -125,11 +125,13 @@ class DeleteRows(Write):
         bag = RowBag()
         bag.add(rows.take(rows.sum(ids[rows.items] < 0) == 0).relabel(ids))
         most, shards = bag.weights.astype(np.int64) * self.limit, edit.version.shard_key
-        if edit.version.with_customer:  # then any shard may hold a row
+        if (
+            edit.version.with_customer or edit.version.attribute_ids
+        ):  # then any shard may hold a row
             found = pool.ask_all(Select(shards, bag.rows, most))
             selections = [Selection(*map(np.concatenate, zip(*found, strict=True))).first(most)]
         else:
-            homes = shard_of(bag.rows, None, pool.size)
+            homes = shard_by_content(bag.rows, pool.size)
             selections = pool.ask(
                 {
                     worker: Select(shards, bag.rows.take(homes == worker), most[homes == worker])

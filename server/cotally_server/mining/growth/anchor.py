@@ -3,6 +3,7 @@
 from cotally_server.arrays import bitmaps
 from cotally_server.arrays.jit import high_half, inline
 from cotally_server.arrays.rows import sort
+from cotally_server.mining.growth.blocks import gather_covers, list_members
 from cotally_server.mining.growth.conditional import (
     build_every_cover,
     build_marked_covers,
@@ -74,7 +75,15 @@ def _list_entries(work: Work, anchor: int) -> int:
     ranks = len(work.ranking.items) if is_condensed(work.search) else anchor + 1
     least = least_count(work, work.ranking.required + 1, anchor)
     least = work.least_threshold if work.search.kind == MAXIMAL else least
-    if not (work.is_shared and state["item_covers"]):
+    if work.blocks.width:
+        members, shifts = work.conditional.span_of_bit, work.conditional.shifts
+        in_first = min(work.ranking.counts[anchor], work.ranking.counts[-1])  # or fewer
+        split, words = list_members(work.blocks, anchor, in_first, members, shifts)
+        state["first_words"], state["words"], state["item_covers"] = split, words, ranks
+        if not has_room(work, ranks, ranks + 1):
+            return -1
+        gather_covers(work.blocks, ranks, members, work.covers, words, work.conditional.gathered)
+    elif not (work.is_shared and state["item_covers"]):
         own = spans if work.is_shared else spans[starts[anchor] : starts[anchor + 1]]
         state["words"], items = give_bits(own, work.conditional)
         state["row_size"] = items // max(len(own), 1)

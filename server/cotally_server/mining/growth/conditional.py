@@ -40,7 +40,7 @@ class Conditional(NamedTuple):
     def with_room(items: Int32Array, ranks: int, spans: int, longest: int) -> "Conditional":
         """For anchors with at most this many spans."""
         words = bitmaps.words_for(spans + 64 * PLANES + ROWS_AHEAD)
-        gathered, gathered_bit = np.empty((2, min(64 * longest, len(items))), np.int32)
+        gathered, gathered_bit = np.empty((2, max(min(64 * longest, len(items)), 64)), np.int32)
         return Conditional(
             items,
             np.empty(64 * words, np.int64),

@@ -10,6 +10,7 @@ from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import AnyArray, Int32Array, UInt64Array
+from cotally_server.mining.growth.blocks import NO_BLOCKS, Blocks
 from cotally_server.mining.growth.spans import FIRST_VERSUS_PLANE, Spans
 from cotally_server.mining.ranking import Ranking
 from cotally_server.stats.adjusted import Adjuster
@@ -33,6 +34,7 @@ class Database:
         self, rows: Rows, weights: Int32Array, ranking: Ranking, tags: AnyArray | None = None
     ) -> None:
         """`tags` has each row's stratum and, if there are any, its customer."""
+        self.blocks = NO_BLOCKS
         self.rows, self.weights, self._tags = rows, weights, tags
         self.longest, self.items, required = rows.longest, len(ranking.items), ranking.required
         self.searched = weights.astype(np.int64)  # 0 for a row that lacks a required item
@@ -43,6 +45,13 @@ class Database:
             last = rows.items.take(rows.starts[1:] - 1)
             self.searched[(last != self.items - 1) | (rows.sizes == 0)] <<= FIRST_VERSUS_PLANE
         self._by_item: dict[bool, Spans] = {}
+
+    @staticmethod
+    def of_blocks(blocks: Blocks, ranking: Ranking) -> "Database":
+        """It has no rows, so it serves pattern growth alone."""
+        database = Database(Rows.of([]), np.zeros(0, np.int32), ranking)
+        database.blocks, database.longest = blocks, blocks.ranks
+        return database
 
     def spans_by_item(self, whole: bool) -> Spans:
         if whole not in self._by_item:

@@ -31,6 +31,7 @@ from cotally_server.mining.growth.work import (
     Work,
     are_partners,
     blocking_count,
+    count_groups_if_wanted,
     count_in,
     cover_in,
     entry_of,
@@ -88,7 +89,8 @@ def _add_candidates(work: Work, frame: np.void, child: np.void, cover: int, out:
     # In sparse data, one reading of the cover's rows rules out most candidates at once.
     tally_cost = count * (state["row_size"] + _ITEMS_FOR_A_ROW)
     cover_cost = words // _WORDS_FOR_AN_ITEM + _ITEMS_FOR_A_COVER
-    tallied = len(later) > _FEW_CANDIDATES and tally_cost < len(later) * cover_cost
+    has_many = len(later) > _FEW_CANDIDATES and not work.blocks.width
+    tallied = has_many and tally_cost < len(later) * cover_cost
     if tallied:
         for entry in later:
             tally[max(work.item[cover_in(entry)], 0)] = 0
@@ -104,13 +106,20 @@ def _add_candidates(work: Work, frame: np.void, child: np.void, cover: int, out:
             continue
         if kind == GENERATORS and not are_partners(work.search, latest, item):
             continue
-        both = intersect_groups(work, 0 if is_last else covers, cover, cover_in(entry))
+        if is_last and state["first_words"]:
+            both = count_groups_if_wanted(work, cover, cover_in(entry))
+        else:
+            both = intersect_groups(work, 0 if is_last else covers, cover, cover_in(entry))
         shared = low_half(both)
         if kind == GENERATORS:
             alone = pair(work.versus[other], count_in(entry))
             if state["depth"] == 1:  # where an entry is counted with the anchor
                 alone = -1 if work.ranking.has_groups else work.ranking.counts[item]
-            item = flagged(item) if both in (pair(child["versus"], count), alone) else item
+            is_redundant = work.search.has_every_row and both in (
+                pair(child["versus"], count),
+                alone,
+            )
+            item = flagged(item) if is_redundant else item
             work.versus[np.uint64(covers)] = high_half(both)
         elif shared == count:
             if kind == ALL:
@@ -189,7 +198,7 @@ def _visit(work: Work, out: Output) -> None:
     child["perfect"], child["covers"] = frame["perfect"], frame["covers"]
     child["versus"] = work.versus[cover] if work.ranking.has_groups else 0
     # Nothing can add to conditions that only the first group meets.
-    redundant |= work.ranking.has_groups and not child["versus"]
+    redundant |= work.ranking.has_groups and search.has_every_row and not child["versus"]
     blockers = frame["at"] - frame["first"] if condensed else 0
     child["first"] = child["at"] = child["end"] = frame["end"] + blockers
     if frame["at"] < frame["end"] and not redundant and (condensed or size < search.max_size):

@@ -93,7 +93,7 @@ class Growth:
     def _work_for(self, anchors: Int32Array) -> Work:
         """What the last search left, if it ended and if it read the rows as this one will."""
         database, ranking, work, self._work = self.database, self.ranking, self._work, None
-        rarest = int(ranking.counts[anchors].min())
+        rarest, blocks = int(ranking.counts[anchors].min()), database.blocks
         # A comparison counts so many sets under an anchor that its own bitmaps always pay.
         is_shared = not ranking.has_groups and database.is_shared_by(rarest)
         whole = self.search.kind in CONDENSED
@@ -102,9 +102,11 @@ class Growth:
             work.state["anchors_opened"] = 0
             return work
         self._out = Output.with_room(0, database.longest)
-        ranks, most = len(ranking.items), int(np.diff(spans.starts).max())
+        ranks = len(ranking.items)
+        most = blocks.most_members if blocks.width else int(np.diff(spans.starts).max())
         return Work(
             spans,
+            blocks,
             is_shared,
             ranking,
             int(ranking.thresholds.min()),

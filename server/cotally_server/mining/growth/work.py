@@ -5,10 +5,12 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cotally_server.arrays.bitmaps import intersect_weighted
+from cotally_server.arrays.bitmaps import intersect_weighted, overlap
+from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.jit import high_half, inline, low_half, pair
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import Int32Array, Int64Array, UInt64Array
+from cotally_server.mining.growth.blocks import Blocks
 from cotally_server.mining.growth.conditional import Conditional
 from cotally_server.mining.growth.spans import Spans
 from cotally_server.mining.ranking import CONDENSED, Constraints, Kind, Ranking
@@ -20,7 +22,8 @@ _CONDENSED = tuple(map(int, CONDENSED))
 entry_of, count_in, cover_in = pair, high_half, low_half
 
 
-_ANY = Rows.of([])
+_ANY, _NO_LIMIT = Rows.of([]), np.full(1, 2**31 - 1, np.int32)
+_WORDS_IN_A_FIRST_STEP = size_threshold(32, 8)
 
 
 class Search(NamedTuple):
@@ -36,6 +39,13 @@ class Search(NamedTuple):
     floor_columns: int
     floor_column: Int32Array  # by rank
     partners: Rows = _ANY  # by rank, the only ranks that it may be combined with, rising
+    families: Int32Array = _ANY.items  # by rank, if any. An itemset has at most one of a family.
+    has_every_row: bool = (
+        True  # of a comparison's second group. Equal counts prove nothing without.
+    )
+    # By its count in the first group, the most in the second for a set of `max_size` to be wanted.
+    # The last is for all higher counts.
+    most_versus: Int32Array = _NO_LIMIT
 
     @staticmethod
     def of(kind: Kind, constraints: Constraints, floor: int = 1) -> "Search":
@@ -67,6 +77,7 @@ STATE = np.dtype(
         ("anchor", np.int64),
         ("item_covers", np.int64),  # how many are built
         ("words", np.int64),
+        ("first_words", np.int64),  # those of a comparison's first group, if they lead. Else 0.
         ("row_size", np.int64),
         ("depth", np.int64),
         ("wanted", np.int64),  # covers and entries, when it stops for want of room
@@ -78,6 +89,7 @@ StateArray = Annotated[NDArray[np.void], STATE]
 
 class Work(NamedTuple):
     spans: Spans  # by anchor, or else one list for them all
+    blocks: Blocks
     is_shared: bool
     ranking: Ranking
     least_threshold: int
@@ -140,6 +152,8 @@ def blocking_count(work: Work, item: int, least: int) -> int:
 
 @inline
 def are_partners(search: Search, item: int, other: int) -> bool:
+    if len(search.families):
+        return bool(search.families[np.uint32(item)] != search.families[np.uint32(other)])
     starts, partners = search.partners
     if len(starts) == 1:
         return True
@@ -164,3 +178,15 @@ def intersect_groups(work: Work, into: int, a: int, b: int) -> int:
     return intersect_weighted(
         covers, into * words, covers, a * words, covers, b * words, shifts, words
     )
+
+
+@inline
+def count_groups_if_wanted(work: Work, a: int, b: int) -> int:
+    """The same for a set of `max_size`, or 0 as soon as it has too many of the second group."""
+    covers, words, at = work.covers, work.state[0]["words"], work.state[0]["first_words"]
+    count, limits = overlap(covers, a * words, covers, b * words, at), work.search.most_versus
+    most, versus, step = limits[np.uint64(min(count, len(limits) - 1))], 0, _WORDS_IN_A_FIRST_STEP
+    while at < words and versus <= most:
+        versus += overlap(covers, a * words + at, covers, b * words + at, min(step, words - at))
+        at, step = at + step, 2 * step
+    return pair(versus, count) if versus <= most else 0
