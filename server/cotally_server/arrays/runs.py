@@ -16,7 +16,7 @@ from cotally_server.arrays.types import Int32Array, UInt64Array
 LANES = 16
 
 _INTEGER = cgutils.int32_t
-VECTOR = ir.VectorType(_INTEGER, LANES)
+_VECTOR = ir.VectorType(_INTEGER, LANES)
 
 
 def repeated(builder: Any, value: Any, lanes: int = LANES) -> Any:
@@ -64,7 +64,7 @@ def _as_integer(builder: Any, lanes: Any) -> Any:
 
 def _turned(builder: Any, vector: Any, steps: int, within: int = LANES) -> Any:
     lanes = [lane - lane % within + (lane + steps) % within for lane in range(LANES)]
-    return builder.shuffle_vector(vector, vector, VECTOR(lanes))
+    return builder.shuffle_vector(vector, vector, _VECTOR(lanes))
 
 
 def _emit_matches(builder: Any, values: Any, *runs: Any) -> Any:
@@ -87,11 +87,11 @@ def _emit_look_up(builder: Any, bitmaps: Any, at: Any, values: Any, start: Any, 
     mask = _first_lanes(builder, size)
     bits = _load(builder, values, start, mask)
     base = builder.bitcast(builder.gep(bitmaps, [at]), _INTEGER.as_pointer())
-    places, halves = builder.lshr(bits, VECTOR([5] * LANES)), VECTOR(None)
+    places, halves = builder.lshr(bits, _VECTOR([5] * LANES)), _VECTOR(None)
     for lane in map(_INTEGER, range(LANES)):
         half = builder.load(builder.gep(base, [builder.extract_element(places, lane)]))
         halves = builder.insert_element(halves, half, lane)
-    shifted = builder.lshr(halves, builder.and_(bits, VECTOR([31] * LANES)))
+    shifted = builder.lshr(halves, builder.and_(bits, _VECTOR([31] * LANES)))
     found = builder.trunc(shifted, mask.type)
     return _as_integer(builder, builder.and_(found, mask))
 

@@ -52,12 +52,12 @@ def may_differ(
     """Which of some sets reach the seed's score and their level, with these counts."""
     firsts, met = np.full(len(count), first), count + versus
     chosen = goal.score(met, firsts, count) >= max(goal.seed, goal.by == "lift")
-    return _passing(
+    return passing(
         chosen, goal.log10_levels[sizes], np.full(len(count), goal.n), met, firsts, count
     )
 
 
-def _passing(chosen: BoolArray, levels: FloatArray, *tables: AnyArray) -> BoolArray:
+def passing(chosen: BoolArray, levels: FloatArray, *tables: AnyArray) -> BoolArray:
     """Narrows `chosen` to the 2×2 tables that pass."""
     rows = np.flatnonzero(chosen)
     n, met, first, both = (column[rows] for column in tables)
@@ -93,5 +93,5 @@ class FindCandidates:
             if self.search.has_every_row:  # then the last condition can be seen to add something
                 first = np.where(sizes == 1, self.first, table["parent_count"])
                 n = np.where(sizes == 1, goal.n, first + table["parent_versus"])
-                chosen = _passing(chosen, goal.log10_levels[sizes], n, count + versus, first, count)
+                chosen = passing(chosen, goal.log10_levels[sizes], n, count + versus, first, count)
             yield table.without("parent_count", "parent_versus").take(chosen)

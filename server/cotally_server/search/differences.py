@@ -15,7 +15,7 @@ from cotally._columns.pieces import pieces
 from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import RowLists, Table
-from cotally_server.arrays.types import offsets
+from cotally_server.arrays.types import AnyArray, offsets
 from cotally_server.dataset.budget import Reservation
 from cotally_server.dataset.stratified_view import StratifiedView
 from cotally_server.dataset.view import View
@@ -25,6 +25,7 @@ from cotally_server.mining.differences import (
     may_differ,
     measures,
     most_versus,
+    passing,
 )
 from cotally_server.mining.discover import Goal
 from cotally_server.mining.growth.tags import joined
@@ -121,9 +122,9 @@ class DifferenceSearch:
                 for rows, owners in suspicions
             ]
             pairs = [(row, owners) for rows, owners in suspicions for row in rows]
-            passing = set(self._differences(tests)["owner"].tolist() if tests else ())
+            passed = set(self._differences(tests)["owner"].tolist() if tests else ())
             for test, (row, owners) in enumerate(pairs):
-                owed_to[row] = owed_to[row] if test in passing else owners
+                owed_to[row] = owed_to[row] if test in passed else owners
 
         supersets = (set.intersection(*map(holders.__getitem__, each)) for each in sets)
         blame([([row], sorted(each - {row})) for row, each in enumerate(supersets)])
@@ -145,7 +146,7 @@ class DifferenceSearch:
             return -np.inf
         sets = Rows.of_matrix(ranks[np.column_stack(np.triu_indices(len(ranks)))])
         sets = sets.ordered_by(self._counts)  # which makes a rank with itself a set of one
-        met, count = self._counter.count(Batch.of(self._marked(sets), 1)).reshape(-1, 2).T[::-1]
+        count, met = self._counted(sets)
         table = Table(items=sets, count=count, versus_count=met - count).take(count > 0)
         return goal.least_score(self._add_best(self._hopeful(table, goal), board))
 
@@ -156,6 +157,10 @@ class DifferenceSearch:
         share = (self._first + self._share * (self._goal.n - self._first)) / self._goal.n
         source = SampledRows(groups, self._share)
         return PrunedCopy(view, ranking.items, cleanup, source=source, counts=counts, share=share)
+
+    def _counted(self, sets: Rows) -> AnyArray:
+        """In the first group, and in both."""
+        return self._counter.count(Batch.of(self._marked(sets), 1)).reshape(-1, 2).T
 
     def _marked(self, sets: Rows) -> Rows:
         return joined(sets, Rows.of_matrix(np.full((sets.n, 1), len(self.ranking.items) - 1)))
@@ -203,7 +208,8 @@ class DifferenceSearch:
                 return board
             work = offsets(2 << table["items"].sizes[left[:most]])
             taken = pieces(work, SUBSETS_IN_A_PIECE)[0].stop
-            conditions, left, most = table["items"].take(left[:taken]), left[taken:], 4 * most
+            conditions = self._sifted(table.take(left[:taken]))
+            left, most = left[taken:], 8 * most
             rules = self._differences([(self._counter, conditions)])
             versus = rules["antecedent_count"] - rules["count"]
             found = measures(rules["count"], versus, self._first, goal.n)
@@ -211,6 +217,24 @@ class DifferenceSearch:
             found |= {"conditions": conditions.take(rules["owner"]), "score": found[goal.by]}
             self._room.resize(_COPIES_OF_A_BOARD * (board.nbytes + found.nbytes))
             board = board.add(found)
+
+    def _sifted(self, table: Table) -> Rows:
+        """Most sets are a difference with an idle condition, which the few differences show up."""
+        sets: Rows = table["items"]
+        for position in range(sets.longest - 1):
+            if sets.n * self._goal.n < _BITS_FOR_A_ROUND // 16:
+                break
+            masks = (1 << sets.sizes) - 1 & ~(1 << np.minimum(position, sets.sizes - 1))
+            first, n = self._counted(sets.parts(np.arange(sets.n), masks))
+            levels, met = (
+                self._goal.log10_levels[sets.sizes],
+                table["count"] + table["versus_count"],
+            )
+            table = table.take(
+                passing(np.ones(sets.n, np.bool_), levels, n, met, first, table["count"])
+            )
+            sets = table["items"]
+        return sets
 
     def _differences(self, tests: Sequence[tuple[ConditionCounter, Rows]]) -> Table:
         """The tests of the sets that are differences. `owner` is a set's place among them all."""

@@ -5,7 +5,7 @@ grows. Whoever reads it passes a scope, a bitmap of the tids that count, and a d
 is simply in no scope.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import cached_property
 from typing import NamedTuple
@@ -115,16 +115,17 @@ class CoverIndex:
 
     def having(self, scope: UInt64Array, items: Iterable[int]) -> UInt64Array:
         """The tids of `scope` that hold all the items."""
-        for item in items:
-            scope, wider = bitmaps.zeros(len(scope)), scope
-            _copy_cover(self.covers, item, wider, scope)
-        return scope
+        return scope & ~self.lacking(scope, [[*items]])
 
-    def lacking(self, scope: UInt64Array, itemsets: Iterable[Iterable[int]]) -> UInt64Array:
+    def lacking(self, scope: UInt64Array, itemsets: Sequence[Sequence[int]]) -> UInt64Array:
         """The tids of `scope` that contain none of the itemsets."""
-        for itemset in itemsets:
-            scope = scope & ~self.having(scope, itemset)
-        return scope
+        if not itemsets:
+            return scope
+        words = len(scope)
+        block = bitmaps.empty(3 * words)
+        block[:words] = scope
+        _clear_holders(self.covers, Rows.of(itemsets), block)
+        return block[:words]
 
     def item_counts(self, scope: UInt64Array) -> Int32Array:
         counts = np.zeros(len(self.covers.bitmap), np.int32)
@@ -180,8 +181,16 @@ def copy_cover(covers: Covers, item: int, scope: UInt64Array, out: UInt64Array) 
 
 
 @kernel
-def _copy_cover(covers: Covers, item: int, scope: UInt64Array, out: UInt64Array) -> None:
-    copy_cover(covers, item, scope, out)
+def _clear_holders(covers: Covers, itemsets: Rows, block: UInt64Array) -> None:
+    """The block's first third is a scope, and the rest is spare."""
+    words = len(block) // 3
+    for row in range(len(itemsets.starts) - 1):
+        at = 0
+        for item in itemsets.items[itemsets.starts[row] : itemsets.starts[row + 1]]:
+            wider, at = at, words + words * (at == words)
+            copy_cover(covers, item, block[wider : wider + words], block[at:])
+        for word in range(words):
+            block[np.uint64(word)] &= ~block[np.uint64(at + word)]
 
 
 @kernel

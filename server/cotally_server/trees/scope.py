@@ -142,7 +142,7 @@ class Scope(NamedTuple):
         tids[:] = source.alive
         if self.within or self.without:
             holding = source.index.having(tids, self.within)
-            tids &= source.index.lacking(holding, ([item] for item in self.without))
+            tids &= source.index.lacking(holding, [[item] for item in self.without])
         for condition in self.where:
             tids &= condition.tids(source)
         for condition in self.where_not:

@@ -1,6 +1,7 @@
 """Opens an anchor: builds the covers that it needs, and makes the first frame of its search."""
 
 from cotally_server.arrays import bitmaps
+from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.jit import high_half, inline
 from cotally_server.arrays.rows import sort
 from cotally_server.mining.growth.blocks import gather_covers, list_members
@@ -31,6 +32,7 @@ from cotally_server.mining.growth.work import (
 # dearer while the covers fit in the processor's cache.
 _WORDS_FOR_A_COVER, _WORDS_FOR_A_TALLY, _WORDS_FOR_A_TALLY_IN_CACHE = 32, 2, 8
 _WORDS_IN_A_CACHE = 2**17
+_COMMON_IN_BLOCKS = size_threshold(4, 2)  # in at least one in so many of the first group
 
 
 @inline
@@ -66,6 +68,25 @@ def _build_needed_covers(work: Work, least: int) -> int:
 
 
 @inline
+def _gather_covers(work: Work, anchor: int) -> bool:
+    """Common anchors share covers of all the transactions. False is for want of room."""
+    state, counts, conditional = work.state[0], work.ranking.counts, work.conditional
+    is_common = counts[anchor] * _COMMON_IN_BLOCKS >= counts[-1] or work.search.max_size <= 2
+    if is_common and state["is_whole"] and state["item_covers"] > anchor:
+        return True
+    owner, in_first = (work.blocks.ranks, counts[-1]) if is_common else (anchor, counts[anchor])
+    members, state["item_covers"], state["is_whole"] = conditional.span_of_bit, 0, is_common
+    in_first = min(in_first, counts[-1])  # a count may be too high
+    split, words = list_members(work.blocks, owner, in_first, members, conditional.shifts)
+    state["first_words"], state["words"] = split, words
+    if not has_room(work, anchor + 1, anchor + 2):
+        return False
+    gather_covers(work.blocks, anchor + 1, members, work.covers, words, conditional.gathered)
+    state["item_covers"] = anchor + 1
+    return True
+
+
+@inline
 def _list_entries(work: Work, anchor: int) -> int:
     """Builds the covers that an anchor needs, and lists them as entries, by falling rank.
 
@@ -76,13 +97,8 @@ def _list_entries(work: Work, anchor: int) -> int:
     least = least_count(work, work.ranking.required + 1, anchor)
     least = work.least_threshold if work.search.kind == MAXIMAL else least
     if work.blocks.width:
-        members, shifts = work.conditional.span_of_bit, work.conditional.shifts
-        in_first = min(work.ranking.counts[anchor], work.ranking.counts[-1])  # or fewer
-        split, words = list_members(work.blocks, anchor, in_first, members, shifts)
-        state["first_words"], state["words"], state["item_covers"] = split, words, ranks
-        if not has_room(work, ranks, ranks + 1):
+        if not _gather_covers(work, anchor):
             return -1
-        gather_covers(work.blocks, ranks, members, work.covers, words, work.conditional.gathered)
     elif not (work.is_shared and state["item_covers"]):
         own = spans if work.is_shared else spans[starts[anchor] : starts[anchor + 1]]
         state["words"], items = give_bits(own, work.conditional)

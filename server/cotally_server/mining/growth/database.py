@@ -126,7 +126,7 @@ class DatabaseCounter:
 
     def without(self, itemsets: Iterable[Iterable[int]]) -> "DatabaseCounter":
         """With the transactions that hold any of these set aside."""
-        return replace(self, only=self.database.index.lacking(self.tids, itemsets))
+        return replace(self, only=self.database.index.lacking(self.tids, [*map(list, itemsets)]))
 
     def adjuster(self, strata: Strata | None) -> Adjuster:
         """`strata` are those of the whole database."""

@@ -76,6 +76,7 @@ STATE = np.dtype(
         ("anchors_opened", np.int64),
         ("anchor", np.int64),
         ("item_covers", np.int64),  # how many are built
+        ("is_whole", np.int64),  # whether those from blocks are of all the transactions
         ("words", np.int64),
         ("first_words", np.int64),  # those of a comparison's first group, if they lead. Else 0.
         ("row_size", np.int64),
