@@ -3,12 +3,14 @@
 import threading
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 
 import grpc
 import pytest
 
 import cotally
+from benchmarks import generated
 from cotally.v1 import service_pb2 as pb
 from tests.public_data import fimi_rows
 from tests.service.data import baskets
@@ -33,7 +35,7 @@ def chess(tmp_path_factory, shared):
 
 
 @contextmanager
-def within_the_budget(server):
+def within_the_budget(server, budget=BUDGET):
     processes, over = server.processes(), threading.Event()
 
     def peak():
@@ -48,7 +50,7 @@ def within_the_budget(server):
             yield
         finally:
             over.set()
-    assert sampling.result() <= 1.25 * BUDGET
+    assert sampling.result() <= 1.25 * budget
     assert server.processes() == processes
     until(lambda: not server.metric("memory_reserved_bytes"))
 
@@ -123,6 +125,17 @@ def test_a_result_is_given_if_it_fits_and_refused_for_good_if_it_never_could(che
             ("Watch", pb.WatchRequest(mine=mining(0.4))),
         ]:
             assert outcome(read_all, chess.call(method, request)) == "NO_SPACE"
+
+
+def test_a_delete_that_rebuilds_a_full_server_keeps_to_the_budget(new_server):
+    server = new_server("--memory-budget", BUDGET // 2).start()
+    server.idle, shop = resident(server.processes()), server.dataset()
+    with within_the_budget(server, BUDGET // 2):
+        with suppress(cotally.NoSpaceError):
+            for seed in count():
+                rows = shop.load(generated.retail_like(50_000, seed)).transactions
+        assert server.metric("memory_held_bytes") > BUDGET // 2 * 0.7
+        assert shop.set_window(max_transactions=rows * 6 // 10).expired == rows - rows * 6 // 10
 
 
 def test_a_call_is_ended_if_memory_runs_out_that_no_estimate_knew_of(new_server, tmp_path):

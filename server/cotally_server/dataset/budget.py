@@ -12,6 +12,7 @@ from cotally_server.limits import MIB
 _ALWAYS_GRANTED = 4 * MIB  # so that a server that is full of data still answers small calls
 _TRIFLE = MIB // 16  # not worth the time to count
 _SECONDS_TO_OUTLAST = 3
+_PARTS_FOR_A_REBUILD = 3  # one such part of the largest holding is kept free
 _FREELY = nullcontext()
 
 
@@ -70,7 +71,7 @@ class Budget:
         with self._lock:
             own = self._by_call.get(call, 0)
             if more > 0 and (to_keep or own + more > _ALWAYS_GRANTED):
-                self._wait_for_room(call, more)
+                self._wait_for_room(call, more, self._kept_back(more) if to_keep else 0)
             self.reserved += more
             self._by_call[call] += more
             self._promised[call] += more * to_keep
@@ -85,23 +86,29 @@ class Budget:
         if self.lent and self.spare < 0:
             self.reclaim(-self.spare)
 
-    def _wait_for_room(self, call: int, more: int) -> None:
+    def _kept_back(self, more: int) -> int:
+        """A delete is never refused, but it may rebuild a dataset beside the old one."""
+        if self.held + self.held // _PARTS_FOR_A_REBUILD + self.reserved + more <= self.limit:
+            return 0  # without looking for the largest
+        return max(self._held.values(), default=0) // _PARTS_FOR_A_REBUILD
+
+    def _wait_for_room(self, call: int, more: int, kept_back: int) -> None:
         """Calls that grow side by side would all fail, so the largest outlasts the rest."""
         own = self._by_call[call]
         nbytes = own + more
 
         def fits() -> bool:
-            return self.held + self.reserved + more <= self.limit
+            return self.held + kept_back + self.reserved + more <= self.limit
 
         if fits():
             return
-        taken = self.held + self._promised.total() - self._promised[call]
+        taken = self.held + kept_back + self._promised.total() - self._promised[call]
         is_largest = own > _ALWAYS_GRANTED and own == max(self._by_call.values())
         could_fit = taken + nbytes <= self.limit
         if is_largest and could_fit and self._freed.wait_for(fits, _SECONDS_TO_OUTLAST):
             return
         situation = (
-            f"This call needs about {nbytes / MIB:,.1f} MiB, and data and watches take "
+            f"This call needs about {nbytes / MIB:,.1f} MiB, and data and watches need "
             f"{taken / MIB:,.1f} of the server's memory budget of {self.limit / MIB:,.0f} MiB "
             "(memory_budget)."
         )

@@ -38,7 +38,7 @@ class Edit:
         self.first_serial = before.head.next_serial
         self.is_drop = False
         self._cleanup = cleanup
-        self._rows_given = self._rows_added = 0
+        self._rows_given = 0
         self._spellings: dict[int, bytes] = {}  # of the attributes that it gives
 
     def rows_of(self, named: NamedRows) -> Rows:
@@ -78,7 +78,6 @@ class Edit:
             + _BYTES_FOR_A_ROW * rows.n
             + _BYTES_FOR_A_DETAIL * self._admit(details, rows.n)
         )
-        self._reserve_for_a_rebuild(rows.n)
         serials = serials_for(rows, head.next_serial)
         times = (
             np.where(times == NO_TIME, self.now, times) if len(times) else np.full(rows.n, self.now)
@@ -170,13 +169,6 @@ class Edit:
                 vocabulary.mark_unsaved(ids)
                 names[number] = ids, Texts.of(vocabulary.names[ids].tolist())
         return names
-
-    def _reserve_for_a_rebuild(self, n: int) -> None:
-        """A large write outgrows every shard at once, and readers keep the old ones meanwhile."""
-        large, added = self.dataset.head.transactions // 16, self._rows_added
-        self._rows_added += n
-        if added <= large < added + n:
-            self._reserve(sum(self.dataset.shard_bytes) // 2)
 
     def _reserve(self, nbytes: int) -> None:
         self._cleanup.enter_context(self.resources.budget.reserve(nbytes, to_keep=True))
