@@ -211,8 +211,14 @@ class Housekeeper:
         finally:
             self._catalog.untidy.add(dataset)  # which puts it in the calendar again
 
+    def _is_purging(self) -> bool:
+        """Then shrinking the store waits, or a small write would queue behind the steps of both."""
+        with self._lock:
+            datasets = [key for key in self._running if isinstance(key, Dataset)]
+        return any(each.ledger.removed > _REMOVALS_FOR_NEXT_ROUND for each in datasets)
+
     def _tidy_store(self) -> None:
-        self._store.tidy(lambda: not self._stopping.is_set())
+        self._store.tidy(lambda: not (self._stopping.is_set() or self._is_purging()))
         self._store.forget_replies(now() - REQUEST_ID_SECONDS * 10**6)
         if time.monotonic() > self._next_sweep_of_loads:
             self._next_sweep_of_loads = time.monotonic() + _SECONDS_BETWEEN_SWEEPS_OF_LOADS
