@@ -34,7 +34,8 @@ from cotally_server.store.session import Reader, Session
 _SERIALS_IN_A_REMOVAL = 2**14
 _ROWS_IN_A_STATEMENT = 64
 _PAGE_BYTES = 4096
-_IDS_FOR_A_PAGE = 8  # in a step. Ids at random each change a page, but ones that count up share it.
+# In a step. Ids at random each change a page, but ones that count up share it, as do a load's many.
+_IDS_ADDED_TO_A_PAGE, _IDS_ERASED_FROM_A_PAGE = 8, 3
 # Of each table: its unique columns, and the others.
 _COLUMNS = {
     "datasets": ("key", "is_listed", *Head._fields[1:]),
@@ -145,7 +146,9 @@ class WritableLedger(Ledger):
         for last in self._blocks("AND number = ?", blocks[0].number):
             blocks[0] = last.followed_by(blocks[0])
         self._save_blocks(blocks)
-        self._index_ids(f"INSERT INTO ids {self._dialect.id_entries}", records)
+        self._index_ids(
+            f"INSERT INTO ids {self._dialect.id_entries}", records, _IDS_ADDED_TO_A_PAGE
+        )
 
     def remove(self, serials: Int64Array, revision: int) -> Iterator[Records]:
         """Yields the transactions in pieces, by serial."""
@@ -227,7 +230,7 @@ class WritableLedger(Ledger):
     def _erase(self, blocks: list[Block], records: Records, chosen: BoolArray) -> None:
         """The index goes first, since after a crash only the blocks could say what it holds."""
         query = f"DELETE FROM ids WHERE (dataset, key, serial) IN ({self._dialect.id_entries})"
-        self._index_ids(query, records.take(chosen))
+        self._index_ids(query, records.take(chosen), _IDS_ERASED_FROM_A_PAGE)
         self._save_blocks(kept := encode(records.take(~chosen)))
         emptied = {each.number for each in blocks} - {each.number for each in kept}
         self._delete("blocks", "number", np.array(sorted(emptied)))
@@ -250,13 +253,13 @@ class WritableLedger(Ledger):
                 query = "DELETE FROM loads WHERE dataset = ? AND fingerprint = ?"
                 self._session.change(query, (self.key, fingerprint))
 
-    def _index_ids(self, statement: str, records: Records) -> None:
+    def _index_ids(self, statement: str, records: Records, in_a_page: int) -> None:
         if not records.ids.n:
             return
         keys, serials = id_keys(records.ids), records.serials[records.has_id]
-        for some in chunks(np.argsort(keys), self._session.step_pages * _IDS_FOR_A_PAGE):
+        for some in chunks(np.argsort(keys), self._session.step_pages * in_a_page):
             pairs = listed(np.column_stack([keys[some], serials[some]]))
-            self._session.change(statement, (self.key, pairs), len(some) // _IDS_FOR_A_PAGE + 1)
+            self._session.change(statement, (self.key, pairs), len(some) // in_a_page + 1)
 
     def _padding(self, block: Block) -> bytes:
         """Item numbers and times say nothing of anyone once the names are gone."""
