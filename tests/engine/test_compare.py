@@ -1,12 +1,16 @@
+from collections import Counter
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
+from itertools import combinations, compress
+from math import comb
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
+from scipy.stats import hypergeom
 
 import cotally
 from cotally_server.stats.cut_points import cut_points
@@ -48,6 +52,49 @@ def test_compare_equals_brute_force(
     for row, theirs in zip(found, right, strict=True):
         for measure in MEASURES.split():
             assert getattr(row, measure) == approx(float(getattr(theirs, measure)))
+
+
+def differences_by_scipy(rows, max_size):
+    """Of the rows with "bad" from the rest: their counts, by the definition."""
+    first, both = Counter(), Counter()
+    for row in rows:
+        items = sorted(row - {"bad"})
+        subsets = [each for size in range(max_size + 1) for each in combinations(items, size)]
+        both.update(subsets)
+        first.update(subsets * ("bad" in row))
+    conditions, found = sum(len(each) == 1 for each in both), {}
+    for size in range(1, max_size + 1):
+        sets = [each for each in first if len(each) == size and first[each] > 2]
+        met, count = np.array([(both[each], first[each]) for each in sets]).T
+        passes = np.ones(len(sets), bool)
+        for rests in (
+            [()] * len(sets),
+            *zip(*(combinations(s, size - 1) for s in sets), strict=True),
+        ):
+            n, marked = np.array([(both[each], first[each]) for each in rests]).T
+            passes &= hypergeom.sf(count - 1, n, marked, met) <= 0.05 / 2**size / comb(
+                conditions, size
+            )
+        found |= {frozenset(s): (first[s], both[s] - first[s]) for s in compress(sets, passes)}
+    return found
+
+
+@pytest.mark.parametrize(("items", "size"), [(24, 5), (900, 4)], ids=["dense", "sparse"])
+def test_a_small_group_among_many_equals_scipy(shop, items, size):
+    """Large enough that the second group is counted a part at a time."""
+    rng, causes = np.random.default_rng(items), [{"0", "1"}, {"2", "3", "4"}, {"9"}]
+    drawn = (items ** rng.random((70_000, size))).astype(int) - 1
+    rows = [set(map(str, row)) for row in drawn.tolist()]
+    for row, chance in zip(rows, rng.random(len(rows)), strict=True):
+        row.update(["bad"] * int(chance < (0.3 if any(c <= row for c in causes) else 0.05)))
+    shop.insert(rows)
+    right = differences_by_scipy(rows, 3)
+    assert right.keys() >= set(map(frozenset, causes))
+    every = shop.compare(1000, within=["bad"], max_size=3, adjust=False)
+    assert {frozenset(r.conditions): (r.count, r.versus_count) for r in every} == right
+    for by in ("leverage", "lift"):
+        best = shop.compare(3, by, within=["bad"], max_size=3, adjust=False)
+        assert best.column(by).tolist() == sorted(every.column(by))[:-4:-1]
 
 
 def test_adjusting_for_what_tells_the_groups_apart_is_refused(shop):

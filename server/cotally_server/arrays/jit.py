@@ -86,9 +86,24 @@ def brief_kernel(function: _Function) -> _Function:
 
 
 def inline(function: _Function) -> _Function:
-    """Compiles a function into the kernels that call it."""
-    options = {"forceinline": True, "no_cpython_wrapper": True}
-    return cast(_Function, numba.njit(**_OPTIONS, **options)(function))
+    """Compiles a function into the kernels that call it.
+
+    Each `int` is taken as 64 bits, or it would be compiled again for each width and each literal.
+    """
+    compiled = numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+    are_integers = [
+        each.annotation is int for each in inspect.signature(function).parameters.values()
+    ]
+    template_for = compiled.get_call_template
+
+    def widened(kinds: tuple[Any, ...], keywords: Any) -> Any:
+        pairs = zip(are_integers, kinds, strict=True)
+        return template_for(
+            tuple(types.int64 if is_int else kind for is_int, kind in pairs), keywords
+        )
+
+    compiled.get_call_template = widened
+    return cast(_Function, compiled)
 
 
 def instruction(emit: Callable[..., Any]) -> Callable[[_Function], _Function]:
