@@ -82,11 +82,11 @@ def differences_by_scipy(rows, max_size):
 @pytest.mark.parametrize(("items", "size"), [(24, 5), (900, 4)], ids=["dense", "sparse"])
 def test_a_small_group_among_many_equals_scipy(shop, items, size):
     """Large enough that the second group is counted a part at a time."""
-    rng, causes = np.random.default_rng(items), [{"0", "1"}, {"2", "3", "4"}, {"9"}]
+    rng, causes = np.random.default_rng(items), [{"0", "1", "2"}, {"3", "4"}, {"9"}]
     drawn = (items ** rng.random((70_000, size))).astype(int) - 1
     rows = [set(map(str, row)) for row in drawn.tolist()]
     for row, chance in zip(rows, rng.random(len(rows)), strict=True):
-        row.update(["bad"] * int(chance < (0.3 if any(c <= row for c in causes) else 0.05)))
+        row.update(["bad"] * int(chance < (0.6 if any(c <= row for c in causes) else 0.05)))
     shop.insert(rows)
     right = differences_by_scipy(rows, 3)
     assert right.keys() >= set(map(frozenset, causes))

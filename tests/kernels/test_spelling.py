@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cotally_server.arrays.table import FrontCoded
-from cotally_server.rpc.spelling import in_order
+from cotally_server.rpc.spelling import SortedRows, in_order
 
 
 def front_coded(rows):
@@ -18,13 +18,16 @@ def test_rows_are_spelled_out_in_order_or_left_as_they_are(names, longest, data)
     item = st.integers(0, 3) | st.integers(0, names - 1) | st.just(names - 1)
     rows = data.draw(st.lists(st.lists(item, min_size=1, max_size=5, unique=True), min_size=1))
     rows += [list(range(min(longest, names)))[::-1]]
-    if is_walk := data.draw(st.booleans()):
+    if data.draw(st.booleans()):
         rows = sorted(map(list, set(map(tuple, rows))))
-    given = front_coded(rows)
-    spelled = in_order(given, names, 2**20)
-    if spelled is given:
-        assert not is_walk or names > 2**16 or longest > 64
-    else:
-        assert spelled.items.tolist() == [item for row in rows for item in sorted(row)]
+    given, places = front_coded(rows), np.arange(names, dtype=np.int32)[::-1].copy()
+    spelled = in_order(given, places, names, 2**20)
+    assert isinstance(spelled, SortedRows) == (names <= 2**16 and min(longest, names) <= 64)
+    if isinstance(spelled, SortedRows):
+        assert spelled.items.tolist() == [item for row in rows for item in sorted(places[row])]
         assert not spelled.shared.any()
-    assert in_order(given, names, 1) is given
+    left = in_order(given, places, names, 0)
+    assert (left.items.tolist(), left.shared.tolist()) == (
+        places[given.items].tolist(),
+        given.shared.tolist(),
+    )

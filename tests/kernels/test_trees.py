@@ -117,8 +117,8 @@ def test_both_ways_of_counting_agree_with_the_definition(seed):
     assert len(set(merged.node_of_slot)) == len(set(map(frozenset, subsets)))
     for tree in (merged, apart):
         assert tree.by_slot(count_by_walk(shard.meit, tree, Cancel())).tolist() == right
-        on_index = count_on_index(shard.index, shard.version().alive, tree, Cancel())
-        assert tree.by_slot(on_index).tolist() == right
+    for tree in (merged, apart, *(QueryTree.of(batch, Cancel(), m, False) for m in (True, False))):
+        assert count_on_index(shard.index, shard.version().alive, tree, Cancel()).tolist() == right
 
 
 @given(strategies.seeds)

@@ -82,5 +82,7 @@ def to_arrow(parts: Sequence[Columns], *, coded: bool = True) -> pyarrow.Table:
 
     # Each part is a chunk, which spares joining them. Some parts may lack an attribute.
     tables = [pa.table({name: convert(c) for name, c in part.items()}) for part in parts]
-    table: pyarrow.Table = pa.concat_tables(tables, promote_options="permissive")
-    return table.unify_dictionaries()
+    table: pyarrow.Table = tables[0]
+    if len(tables) > 1:
+        table = pa.concat_tables(tables, promote_options="permissive").unify_dictionaries()
+    return table

@@ -42,14 +42,15 @@ class ItemLists:
     @classmethod
     def unpack(cls, message: PackedRows, *, by_name: bool = False) -> Self:
         """Its names are sorted, and with `by_name` so is each row."""
-        names, codes = _intern(unpack_texts(message.names), sorted)
-        sizes = unpack_integers(message.sizes).astype(np.int64)
+        texts, sizes = unpack_texts(message.names), unpack_integers(message.sizes).astype(np.int64)
+        if message.is_sorted:
+            return cls(
+                np.fromiter(texts, object, len(texts)), unpack_integers(message.items), sizes
+            )
+        names, codes = _intern(texts, sorted)
         items = codes
         if message.HasField("items"):
-            items = unpack_integers(message.items)
-            # Narrow items are not copied if the names came sorted.
-            if items.itemsize > 2 or (codes != np.arange(len(codes))).any():
-                items = codes.take(items)
+            items = codes.take(unpack_integers(message.items))
         if len(shared := unpack_integers(message.shared)):
             items = _restore_prefixes(items, sizes, shared.astype(np.int64))
         return cls(names, items, sizes)._sorted_by_name() if by_name else cls(names, items, sizes)

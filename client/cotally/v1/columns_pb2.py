@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63otally/v1/columns.proto\x12\ncotally.v1\"\'\n\x08Integers\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x8b\x01\n\nPackedRows\x12\r\n\x05names\x18\x01 \x01(\x0c\x12#\n\x05items\x18\x02 \x01(\x0b\x32\x14.cotally.v1.Integers\x12#\n\x05sizes\x18\x03 \x01(\x0b\x32\x14.cotally.v1.Integers\x12$\n\x06shared\x18\x04 \x01(\x0b\x32\x14.cotally.v1.Integers\"_\n\x0ePackedRowLists\x12(\n\x08itemsets\x18\x01 \x01(\x0b\x32\x16.cotally.v1.PackedRows\x12#\n\x05sizes\x18\x02 \x01(\x0b\x32\x14.cotally.v1.Integers\"\xa8\x01\n\x12PackedTransactions\x12$\n\x04rows\x18\x01 \x01(\x0b\x32\x16.cotally.v1.PackedRows\x12\x0b\n\x03ids\x18\x02 \x01(\x0c\x12\r\n\x05times\x18\x03 \x01(\x0c\x12)\n\tcustomers\x18\x04 \x01(\x0b\x32\x16.cotally.v1.PackedRows\x12%\n\nattributes\x18\x05 \x01(\x0b\x32\x11.cotally.v1.Table\"\x84\x02\n\x06\x43olumn\x12(\n\x08integers\x18\x01 \x01(\x0b\x32\x14.cotally.v1.IntegersH\x00\x12\x11\n\x07\x64oubles\x18\x02 \x01(\x0cH\x00\x12\x0f\n\x05\x66lags\x18\x03 \x01(\x0cH\x00\x12&\n\x04rows\x18\x04 \x01(\x0b\x32\x16.cotally.v1.PackedRowsH\x00\x12\x0f\n\x05texts\x18\x05 \x01(\x0cH\x00\x12\x0f\n\x05times\x18\x06 \x01(\x0cH\x00\x12/\n\trow_lists\x18\x07 \x01(\x0b\x32\x1a.cotally.v1.PackedRowListsH\x00\x12\'\n\nattributes\x18\x08 \x01(\x0b\x32\x11.cotally.v1.TableH\x00\x42\x08\n\x06values\"|\n\x05Table\x12/\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x1e.cotally.v1.Table.ColumnsEntry\x1a\x42\n\x0c\x43olumnsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.cotally.v1.Column:\x02\x38\x01\x42>\n\ncotally.v1B\x0c\x43olumnsProtoP\x01Z cotally/gen/cotally/v1;cotallyv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63otally/v1/columns.proto\x12\ncotally.v1\"\'\n\x08Integers\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x9e\x01\n\nPackedRows\x12\r\n\x05names\x18\x01 \x01(\x0c\x12#\n\x05items\x18\x02 \x01(\x0b\x32\x14.cotally.v1.Integers\x12#\n\x05sizes\x18\x03 \x01(\x0b\x32\x14.cotally.v1.Integers\x12$\n\x06shared\x18\x04 \x01(\x0b\x32\x14.cotally.v1.Integers\x12\x11\n\tis_sorted\x18\x05 \x01(\x08\"_\n\x0ePackedRowLists\x12(\n\x08itemsets\x18\x01 \x01(\x0b\x32\x16.cotally.v1.PackedRows\x12#\n\x05sizes\x18\x02 \x01(\x0b\x32\x14.cotally.v1.Integers\"\xa8\x01\n\x12PackedTransactions\x12$\n\x04rows\x18\x01 \x01(\x0b\x32\x16.cotally.v1.PackedRows\x12\x0b\n\x03ids\x18\x02 \x01(\x0c\x12\r\n\x05times\x18\x03 \x01(\x0c\x12)\n\tcustomers\x18\x04 \x01(\x0b\x32\x16.cotally.v1.PackedRows\x12%\n\nattributes\x18\x05 \x01(\x0b\x32\x11.cotally.v1.Table\"\x84\x02\n\x06\x43olumn\x12(\n\x08integers\x18\x01 \x01(\x0b\x32\x14.cotally.v1.IntegersH\x00\x12\x11\n\x07\x64oubles\x18\x02 \x01(\x0cH\x00\x12\x0f\n\x05\x66lags\x18\x03 \x01(\x0cH\x00\x12&\n\x04rows\x18\x04 \x01(\x0b\x32\x16.cotally.v1.PackedRowsH\x00\x12\x0f\n\x05texts\x18\x05 \x01(\x0cH\x00\x12\x0f\n\x05times\x18\x06 \x01(\x0cH\x00\x12/\n\trow_lists\x18\x07 \x01(\x0b\x32\x1a.cotally.v1.PackedRowListsH\x00\x12\'\n\nattributes\x18\x08 \x01(\x0b\x32\x11.cotally.v1.TableH\x00\x42\x08\n\x06values\"|\n\x05Table\x12/\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x1e.cotally.v1.Table.ColumnsEntry\x1a\x42\n\x0c\x43olumnsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.cotally.v1.Column:\x02\x38\x01\x42>\n\ncotally.v1B\x0c\x43olumnsProtoP\x01Z cotally/gen/cotally/v1;cotallyv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,15 +37,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_INTEGERS']._serialized_start=40
   _globals['_INTEGERS']._serialized_end=79
   _globals['_PACKEDROWS']._serialized_start=82
-  _globals['_PACKEDROWS']._serialized_end=221
-  _globals['_PACKEDROWLISTS']._serialized_start=223
-  _globals['_PACKEDROWLISTS']._serialized_end=318
-  _globals['_PACKEDTRANSACTIONS']._serialized_start=321
-  _globals['_PACKEDTRANSACTIONS']._serialized_end=489
-  _globals['_COLUMN']._serialized_start=492
-  _globals['_COLUMN']._serialized_end=752
-  _globals['_TABLE']._serialized_start=754
-  _globals['_TABLE']._serialized_end=878
-  _globals['_TABLE_COLUMNSENTRY']._serialized_start=812
-  _globals['_TABLE_COLUMNSENTRY']._serialized_end=878
+  _globals['_PACKEDROWS']._serialized_end=240
+  _globals['_PACKEDROWLISTS']._serialized_start=242
+  _globals['_PACKEDROWLISTS']._serialized_end=337
+  _globals['_PACKEDTRANSACTIONS']._serialized_start=340
+  _globals['_PACKEDTRANSACTIONS']._serialized_end=508
+  _globals['_COLUMN']._serialized_start=511
+  _globals['_COLUMN']._serialized_end=771
+  _globals['_TABLE']._serialized_start=773
+  _globals['_TABLE']._serialized_end=897
+  _globals['_TABLE_COLUMNSENTRY']._serialized_start=831
+  _globals['_TABLE_COLUMNSENTRY']._serialized_end=897
 # @@protoc_insertion_point(module_scope)

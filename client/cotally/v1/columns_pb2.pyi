@@ -58,9 +58,14 @@ class PackedRows(_message.Message):
     ITEMS_FIELD_NUMBER: _builtins.int
     SIZES_FIELD_NUMBER: _builtins.int
     SHARED_FIELD_NUMBER: _builtins.int
+    IS_SORTED_FIELD_NUMBER: _builtins.int
     names: _builtins.bytes
     """Names in UTF-8, each followed by the byte 0xFF, which UTF-8 never holds. A name may appear
     more than once. Empty means no names.
+    """
+    is_sorted: _builtins.bool
+    """Replies only. Whether `names` are distinct and in order of code point, and each row's items
+    rise. False promises neither.
     """
     @_builtins.property
     def items(self) -> Global___Integers:
@@ -86,10 +91,11 @@ class PackedRows(_message.Message):
         items: Global___Integers | None = ...,
         sizes: Global___Integers | None = ...,
         shared: Global___Integers | None = ...,
+        is_sorted: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "shared", b"shared", "sizes", b"sizes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "names", b"names", "shared", b"shared", "sizes", b"sizes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_sorted", b"is_sorted", "items", b"items", "names", b"names", "shared", b"shared", "sizes", b"sizes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

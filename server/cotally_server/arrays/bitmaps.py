@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from cotally_server.arrays.jit import call_llvm, inline, instruction
-from cotally_server.arrays.types import Int32Array, UInt64Array
+from cotally_server.arrays.types import Int32Array, Int64Array, UInt64Array
 
 LANES = 8
 
@@ -51,6 +51,10 @@ def ones(bits: int, words: int) -> UInt64Array:
 def members(bitmap: UInt64Array) -> Int32Array:
     bits = np.unpackbits(bitmap.view(np.uint8), bitorder="little")
     return np.flatnonzero(bits.view(np.bool_)).astype(np.int32)
+
+
+def _load(builder: Any, words: Any, at: Any) -> Any:
+    return builder.load(builder.bitcast(builder.gep(words, [at]), _VECTOR.as_pointer()), align=8)
 
 
 def _emit_count(builder: Any, *arguments: Any, store: bool, weighted: bool) -> Any:
@@ -104,6 +108,40 @@ def intersect_weighted(
     raise NotImplementedError
 
 
+def _emit_count_subsets(
+    builder: Any, out: Any, bitmaps: Any, at: Any, three: Any, words: Any
+) -> None:
+    totals = [cgutils.alloca_once(builder, _VECTOR) for _ in range(8)]
+    for total in totals:
+        builder.store(_VECTOR(None), total)
+    with cgutils.for_range_slice(builder, _WORD(0), words, _WORD(LANES)) as (word, _):
+        starts = (builder.add(three, builder.mul(words, _WORD(n))) for n in range(3))
+        first, *others = (
+            _load(builder, bitmaps, builder.add(each, word)) for each in (at, *starts)
+        )
+        covers = [first]
+        for other in others:
+            covers += [builder.and_(cover, other) for cover in covers]
+        for cover, total in zip(covers, totals, strict=True):
+            counts = call_llvm(builder, f"llvm.ctpop.v{LANES}i64", _VECTOR, cover)
+            builder.store(builder.add(builder.load(total), counts), total)
+    # Each step adds neighbouring lanes of two vectors, until one has a lane for each total.
+    sums, lanes = list(map(builder.load, totals)), ir.VectorType(cgutils.int32_t, LANES)
+    halves = [lanes(list(range(odd, 2 * LANES, 2))) for odd in range(2)]
+    while len(sums) > 1:
+        pairs = zip(sums[::2], sums[1::2], strict=True)
+        sums = [
+            builder.add(*(builder.shuffle_vector(*two, each) for each in halves)) for two in pairs
+        ]
+    builder.store(sums[0], builder.bitcast(out, _VECTOR.as_pointer()), align=8)
+
+
+@instruction(_emit_count_subsets)
+def count_subsets(out: Int64Array, bitmaps: UInt64Array, at: int, three: int, words: int) -> None:
+    """Sets out[m] to the bits that one bitmap shares with the mask m's, of three in a row."""
+    raise NotImplementedError
+
+
 def _emit_fill(builder: Any, bitmaps: Any, at: Any, words: Any, value: Any) -> None:
     vector = builder.insert_element(_VECTOR(None), value, cgutils.int32_t(0))
     vector = builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, LANES)(None))
@@ -118,10 +156,7 @@ def fill(bitmaps: UInt64Array, at: int, words: int, value: int) -> None:
 
 
 def _emit_has_extra(builder: Any, words: Any, a_at: Any, b_at: Any) -> Any:
-    a, b = (
-        builder.load(builder.bitcast(builder.gep(words, [at]), _VECTOR.as_pointer()), align=8)
-        for at in (a_at, b_at)
-    )
+    a, b = (_load(builder, words, at) for at in (a_at, b_at))
     lanes = builder.icmp_unsigned("!=", builder.and_(a, b), a)
     return builder.icmp_unsigned(
         "!=", builder.bitcast(lanes, ir.IntType(LANES)), ir.IntType(LANES)(0)

@@ -114,3 +114,4 @@ class Answer(NamedTuple):
     truncated: bool = False
     groups: Groups | None = None
     live_copy: bool = False  # it was searched on one
+    by_name: AnyArray | None = None  # with front-coded rows, the items in order of name

@@ -9,6 +9,7 @@ import numpy as np
 
 from cotally_server.arrays import bitmaps
 from cotally_server.arrays.cancel import Cancel
+from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import AnyArray, Int32Array, Int64Array, resized
 from cotally_server.dataset.attributes import ValueCounts
@@ -23,6 +24,8 @@ from cotally_server.store.records import Records
 from cotally_server.trees.details import is_present
 from cotally_server.trees.query_tree import Batch
 from cotally_server.trees.scope import EVERYTHING, Field, Scope, remembered
+
+_SLOTS_WORTH_NARROWING = size_threshold(2**16, 4)  # to halve what is sent
 
 
 class _Summary(NamedTuple):
@@ -61,7 +64,8 @@ class View:
     def count(self, batch: Batch) -> Int32Array:
         """Counts a batch's Query-Tree on every shard, and adds the counts."""
         scope = None if self.scope == EVERYTHING else self.scope
-        total, *others = self.snapshot.ask_shards(_Count(self.snapshot.shards, batch, scope))
+        first, *others = self.snapshot.ask_shards(_Count(self.snapshot.shards, batch, scope))
+        total: Int32Array = first.astype(np.int32, copy=False)
         for vector in others:
             total += vector
         return total
@@ -114,14 +118,16 @@ def _added(vectors: tuple[AnyArray, ...], size: int) -> AnyArray:
 
 
 @dataclass
-class _Count(Request[Int32Array]):
+class _Count(Request[AnyArray]):
     shard: ShardKey
     batch: Batch
     scope: Scope | None  # None is quicker to send than EVERYTHING
 
-    def run(self, worker: Holdings, cancel: Cancel) -> Int32Array:
+    def run(self, worker: Holdings, cancel: Cancel) -> AnyArray:
         shard = self.shard.find(worker)
-        return shard.count(self.batch, self.scope.tids(shard) if self.scope else None, cancel)
+        vector = shard.count(self.batch, self.scope.tids(shard) if self.scope else None, cancel)
+        is_narrow = len(vector) > _SLOTS_WORTH_NARROWING and len(shard.sizes) < 2**16
+        return vector.astype(np.uint16) if is_narrow else vector
 
 
 @dataclass

@@ -35,7 +35,7 @@ class Standing:
 
     @property
     def nbytes(self) -> int:
-        arrays = self.vector, *self.batch, *self._tree[:3]
+        arrays = self.vector, *self.batch, *self._tree[:4], self._tree.power_sets.place
         return sum(array.nbytes for array in arrays)
 
     def update(self, added: Rows, removed: Rows, cancel: Cancel) -> None:
@@ -49,11 +49,9 @@ class Standing:
         if rows.n <= _MOST_ROWS_TO_WALK:
             meit = Meit()
             meit.insert(rows)
-            counts = count_by_walk(meit, self._tree, cancel)
-        else:
-            index = CoverIndex.of(rows)
-            counts = count_on_index(index, index.everything(), self._tree, cancel)
-        return self._tree.by_slot(counts)
+            return self._tree.by_slot(count_by_walk(meit, self._tree, cancel))
+        index = CoverIndex.of(rows)
+        return count_on_index(index, index.everything(), self._tree, cancel)
 
 
 def with_margin(mis: Int32Array) -> Int32Array:

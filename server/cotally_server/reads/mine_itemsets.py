@@ -85,8 +85,12 @@ class MiningPlan(NamedTuple):
         return Scheduler(view, ranking, cleanup, partial(live.copy_for, (thresholds, own)))
 
     def answer(self, search: Scheduler, table: Table, truncated: bool = False) -> Answer:
-        names = self.item_counts.names[search.ranking.items]
-        return Answer(self.state, table, names, self.unknown, truncated, live_copy=search.is_live)
+        ranking = search.ranking
+        names, by_name = self.item_counts.names[ranking.items], np.empty_like(ranking.name_order)
+        by_name[ranking.name_order] = np.arange(len(by_name))
+        return Answer(
+            self.state, table, names, self.unknown, truncated, None, search.is_live, by_name
+        )
 
 
 Found = tuple[MiningPlan, Scheduler, Table, bool]

@@ -160,15 +160,16 @@ def watch_messages(update: Update, field: str, is_packed: bool) -> Iterator[Watc
 def _by_name(answer: Answer) -> Answer:
     """A search's itemsets and counts, as a client can hand them to Arrow with the least work."""
     rows: FrontCoded = answer.table["items"]
-    if len(answer.names) * 64 < len(rows.items):
-        used, items = np.arange(len(answer.names)), rows.items  # the unused aren't worth finding
-    else:
-        used, items = _renumber(rows.items)
-    names = answer.names[used]
-    order = np.array(sorted(range(len(names)), key=names.tolist().__getitem__), np.int32)
-    rows = rows._replace(items=order.argsort().astype(np.int32).take(items))
-    rows = spelling.in_order(rows, len(names), REPLY_BYTES * 3 // 4)
-    return answer._replace(table=Table(answer.table, items=rows), names=names[order])
+    used = answer.by_name
+    assert used is not None
+    if len(used) * 64 >= len(rows.items):  # or the unused aren't worth finding
+        is_used = np.zeros(len(used), np.bool_)
+        is_used[rows.items] = True
+        used = used[is_used[used]]
+    places = np.empty(len(answer.names), np.int32)
+    places[used] = np.arange(len(used))
+    rows = spelling.in_order(rows, places, len(used), REPLY_BYTES * 3 // 4)
+    return answer._replace(table=Table(answer.table, items=rows), names=answer.names[used])
 
 
 def _fitting(answer: Answer, nbytes: int) -> Iterator[Table]:
@@ -230,7 +231,9 @@ def _pack_rows(rows: Rows | FrontCoded, names: AnyArray, out: columns_pb2.Packed
     out.names = _terminated(names[used])
     pack_integers(items, out.items)
     pack_integers(rows.sizes, out.sizes)
-    if isinstance(rows, FrontCoded) and rows.shared.any():
+    if isinstance(rows, spelling.SortedRows):
+        out.is_sorted = True
+    elif isinstance(rows, FrontCoded) and rows.shared.any():
         pack_integers(rows.shared, out.shared)
 
 

@@ -1,46 +1,85 @@
 """Spells out a search's itemsets in order of name, which takes a client ten times as long."""
 
-import numpy as np
+from typing import Any
 
-from cotally_server.arrays.jit import kernel
+import numpy as np
+from llvmlite import ir
+
+from cotally_server.arrays.jit import call_llvm, instruction, kernel
+from cotally_server.arrays.runs import repeated
 from cotally_server.arrays.table import FrontCoded
 from cotally_server.arrays.types import ByteArray, Int32Array
 
-_LONGEST = 64  # putting an item in order costs a step for each one before it
+_LONGEST = 64  # an itemset is one vector of 16-bit items
+_VECTOR = ir.VectorType(ir.IntType(16), _LONGEST)
+_VECTOR_BYTES = 2 * _LONGEST
 
 
-def in_order(rows: FrontCoded, names: int, most_bytes: int) -> FrontCoded:
-    """Rows that share nothing and whose items rise, unless those would be too large."""
+class SortedRows(FrontCoded):
+    """They share nothing, and their items rise."""
+
+
+def in_order(rows: FrontCoded, places: Int32Array, names: int, most_bytes: int) -> FrontCoded:
+    """With places[item] for each item, and sorted unless that would be too large."""
     width = 1 if names <= 2**8 else 2
     nbytes = width * int(rows.sizes.sum(dtype=np.int64))
-    is_tree = rows.sizes.max() <= _LONGEST and (rows.shared < rows.sizes).all()
-    if names > 2**16 or nbytes > most_bytes or not is_tree:
-        return rows
-    out = np.empty(nbytes, np.uint8)
+    if names > 2**16 or nbytes > most_bytes or rows.sizes.max() > _LONGEST:
+        return rows._replace(items=places.take(rows.items))
+    out = np.empty(nbytes + _VECTOR_BYTES, np.uint8)
     wide = FrontCoded._make(array.astype(np.int32, copy=False) for array in rows)
-    _spell_in_order(wide, np.empty((_LONGEST + 1) * _LONGEST, np.int32), width == 2, out)
-    return FrontCoded(rows.sizes, np.zeros(rows.n, np.uint8), out.view(f"<u{width}"))
+    paths = np.full((_LONGEST + 1) * _VECTOR_BYTES, 0xFF, np.uint8)
+    _spell_in_order(wide, places, paths, width, out)
+    return SortedRows(rows.sizes, np.zeros(rows.n, np.uint8), out[:nbytes].view(f"<u{width}"))
+
+
+def _vector_at(builder: Any, data: Any, at: Any, kind: Any = _VECTOR) -> Any:
+    return builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
+
+
+def _emit_insert(builder: Any, paths: Any, at: Any, item: Any) -> None:
+    """Each place gets the middle one of the new item, its own, and the one before."""
+    own = builder.load(_vector_at(builder, paths, at), align=2)
+    lanes = ir.VectorType(ir.IntType(32), _LONGEST)([_LONGEST, *range(_LONGEST - 1)])
+    before = builder.shuffle_vector(own, _VECTOR(None), lanes)
+    new = builder.trunc(repeated(builder, item, _LONGEST), _VECTOR)
+    lower = call_llvm(builder, f"llvm.umin.v{_LONGEST}i16", _VECTOR, own, new)
+    middle = call_llvm(builder, f"llvm.umax.v{_LONGEST}i16", _VECTOR, before, lower)
+    following = builder.add(at, at.type(_VECTOR_BYTES))
+    builder.store(middle, _vector_at(builder, paths, following), align=2)
+
+
+@instruction(_emit_insert)
+def _insert(paths: ByteArray, at: int, item: int) -> None:
+    """Makes the vector after one that is sorted a copy of it, with an item put in its place."""
+    raise NotImplementedError
+
+
+def _emit_write(builder: Any, out: Any, to: Any, paths: Any, at: Any, width: Any) -> None:
+    items = builder.load(_vector_at(builder, paths, at), align=2)
+    with builder.if_else(builder.icmp_signed("==", width, width.type(1))) as branches:
+        for branch, bits in zip(branches, (8, 16), strict=True):
+            with branch:
+                kind = ir.VectorType(ir.IntType(bits), _LONGEST)
+                builder.store(
+                    builder.trunc(items, kind), _vector_at(builder, out, to, kind), align=1
+                )
+
+
+@instruction(_emit_write)
+def _write(out: ByteArray, to: int, paths: ByteArray, at: int, width: int) -> None:
+    """A whole vector. The next row overwrites what is too much."""
+    raise NotImplementedError
 
 
 @kernel
-def _spell_in_order(rows: FrontCoded, paths: Int32Array, is_wide: bool, out: ByteArray) -> None:
-    """Row d of `paths` is the first d items of the latest itemset, sorted.
-
-    Each row of `rows` must have an item of its own, since it is written as that one is put in.
-    """
+def _spell_in_order(
+    rows: FrontCoded, places: Int32Array, paths: ByteArray, width: int, out: ByteArray
+) -> None:
+    """Vector d of `paths` is the first d items of the latest itemset, sorted."""
     read = written = 0
     for row, size in enumerate(rows.sizes):
         for depth in range(rows.shared[row], size):
-            item, lower = rows.items[np.uint64(read)], np.int32(0)
+            _insert(paths, depth * _VECTOR_BYTES, places[np.uint32(rows.items[np.uint64(read)])])
             read += 1
-            paths[np.uint64(depth * _LONGEST + depth)] = item  # so that the last step has a bound
-            for place in range(depth + 1):
-                upper = paths[np.uint64(depth * _LONGEST + place)]
-                value, lower = max(lower, min(upper, item)), upper
-                paths[np.uint64((depth + 1) * _LONGEST + place)] = value
-                if is_wide:
-                    out[np.uint64(2 * (written + place))] = value
-                    out[np.uint64(2 * (written + place) + 1)] = value >> 8
-                else:
-                    out[np.uint64(written + place)] = value
-        written += size
+        _write(out, written, paths, size * _VECTOR_BYTES, width)
+        written += size * width

@@ -92,6 +92,14 @@ def is_surely_below(table: FloatArray, n: int, a: int, b: int, both: int, limit:
     return -math.exp(log_probability(table, n, a, b, both - 1) - _ROUNDING) < limit
 
 
+@inline
+def is_far_below(n: int, a: int, b: int, both: int, odds: float) -> bool:
+    """True only if p / (1 - p) is less than `odds`. Cantelli's bound is loose, but quick."""
+    excess = float(both * n - a * b)
+    spread = float(a * b) * float((n - a) * (n - b))  # the variance, times n² (n - 1)
+    return excess > 0 and spread * (1 + _ROUNDING) < odds * excess * excess * (n - 1)
+
+
 def log10_p_values(
     n: AnyArray | int, a: AnyArray, b: AnyArray, both: AnyArray, needed: FloatArray | None = None
 ) -> FloatArray:

@@ -4,6 +4,7 @@ An itemset's counts are a run of a count vector, in which slot s is for the item
 positions in the mask s.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from cotally_server.arrays.bitmaps import lowest_bit, popcount
 from cotally_server.arrays.jit import inline, is_set, kernel
 from cotally_server.arrays.types import BoolArray, FloatArray, Int32Array, Int64Array
-from cotally_server.stats.fisher import LN10, LOG10_TOLERANCE, is_surely_below, log_p
+from cotally_server.stats.fisher import LN10, LOG10_TOLERANCE, is_far_below, is_surely_below, log_p
 
 
 class SplitInputs(NamedTuple):
@@ -105,7 +106,7 @@ def weakest_splits(
         weak_a, weak_b = _sides(inputs, empty, mask, weakest)
         highest = log_p(table, n, *_as_upper_tail(inputs, weak_a, weak_b, both))
         give_up = (inputs.give_up[popcount(mask)] + LOG10_TOLERANCE) * LN10
-        following = rest
+        following, odds = rest, 1 / math.expm1(-highest) if highest else 0.0
         while following and highest <= give_up:
             side, following = following, (following - 1) & rest
             a, b = _sides(inputs, empty, mask, side)
@@ -116,6 +117,8 @@ def weakest_splits(
             value = highest
             if a != weak_a or b != weak_b:
                 left, right, shared = _as_upper_tail(inputs, a, b, both)
+                if is_far_below(n, left, right, shared, odds):
+                    continue
                 if is_surely_below(table, n, left, right, shared, highest):
                     continue
                 value = log_p(table, n, left, right, shared)

@@ -11,18 +11,26 @@ from typing import NamedTuple
 import numpy as np
 
 from cotally_server.arrays import bitmaps, runs
-from cotally_server.arrays.bitmaps import intersect, overlap, set_bit, words_needed
+from cotally_server.arrays.bitmaps import (
+    count_subsets,
+    intersect,
+    lowest_bit,
+    overlap,
+    popcount,
+    set_bit,
+    words_needed,
+)
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.jit import high_half, inline, is_set, kernel, low_half, pair, prefetch
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.types import BoolArray, Int32Array, Int64Array, UInt64Array
+from cotally_server.arrays.types import BoolArray, Int32Array, Int64Array, UInt64Array, with_room
 from cotally_server.trees.cover_index import CoverIndex, Covers, bitmap_at, list_span
-from cotally_server.trees.query_tree import Batch, QueryTree
+from cotally_server.trees.query_tree import LEAST_POWER_SET, Batch, PowerSets, QueryTree
 from cotally_server.trees.tally import NO_TALLY, Labels, StratumCounts, Tally, add_cover, is_wanted
 
 _WORDS_CHEAPER_TO_RECOUNT = size_threshold(320, 8)  # than to find that two itemsets share a subset
-_WORDS_IN_A_BLOCK, _NODES_FOR_BLOCKS = size_threshold(2**10, 8), size_threshold(64, 2)
+_WORDS_IN_A_BLOCK, _SLOTS_FOR_BLOCKS = size_threshold(2**10, 8), size_threshold(64, 2)
 _OPERAND_BITMAPS = 16  # at least this many of full length; a rare item's frame holds far more
 
 
@@ -31,6 +39,12 @@ class _Scratch(NamedTuple):
     path_end: Int32Array  # where the subtree of each of those ends
     operands: UInt64Array  # items' covers, projected in the frame
     projected: Int64Array  # by item, a pair: the generation of its operand, and where that is
+    eight: Int64Array
+
+
+class _Counts(NamedTuple):
+    by_node: Int32Array
+    by_slot: Int32Array  # of the power sets
 
 
 class _Block(NamedTuple):
@@ -44,8 +58,8 @@ class _Block(NamedTuple):
 
 def count_batch(index: CoverIndex, scope: UInt64Array, batch: Batch, cancel: Cancel) -> Int32Array:
     """The count for each slot of a batch."""
-    tree = QueryTree.of(batch, cancel, merge=len(scope) > _WORDS_CHEAPER_TO_RECOUNT)
-    return tree.by_slot(count_on_index(index, scope, tree, cancel))
+    tree = QueryTree.of(batch, cancel, merge=len(scope) > _WORDS_CHEAPER_TO_RECOUNT, whole=False)
+    return count_on_index(index, scope, tree, cancel)
 
 
 def count_by_stratum(
@@ -54,8 +68,11 @@ def count_by_stratum(
     """For distinct itemsets, none of them empty."""
     tree = QueryTree.of(Batch.of(itemsets), cancel)
     row_of_node = np.full(len(tree.item), -1, np.int32)
-    row_of_node[tree.node_of_slot] = np.arange(itemsets.n)
-    tally = Tally.of(labels, row_of_node, itemsets.n)
+    row_of_node[tree.nodes] = tree.slots
+    most = itemsets.least(with_room(index.covers.size, tree.items)).sum(dtype=np.int64)
+    tally = Tally.of(
+        labels.with_bitmaps() if most > index.tids else labels, row_of_node, itemsets.n
+    )
     count_on_index(index, scope, tree, cancel, tally)
     return tally.result()
 
@@ -63,22 +80,23 @@ def count_by_stratum(
 def count_on_index(
     index: CoverIndex, scope: UInt64Array, tree: QueryTree, cancel: Cancel, tally: Tally = NO_TALLY
 ) -> Int32Array:
-    """The count of each node of `tree`, among the tids of `scope`."""
-    words = len(scope)
-    levels = min(tree.height, len(tree.node_of_slot) + 1) + 1
+    """The count for each slot of the tree's batch, among the tids of `scope`."""
+    words, has_power_sets = len(scope), len(tree.slots) < tree.size
+    levels = (min(tree.height, tree.size + 1) + 1) * (1 + has_power_sets)
     size = (_OPERAND_BITMAPS + levels) * words + min(len(tree.item) * 8, 2**13)
-    block = bitmaps.empty(size)
+    block, longs = bitmaps.empty(size), np.empty(tree.items + 8, np.int64)
     path, operands = block[: levels * words], block[levels * words :]
-    scratch = _Scratch(path, np.empty(levels, np.int32), operands, np.empty(tree.items, np.int64))
-    counts = np.zeros(len(tree.item), np.int32)
+    scratch = _Scratch(path, np.empty(levels, np.int32), operands, longs[8:], longs[:8])
+    vector = (np.zeros if has_power_sets else np.empty)(tree.size, np.int32)
+    counts = _Counts(np.zeros(len(tree.item), np.int32), vector)
     # A tally must meet all of a node's tids in a row.
-    is_divided = len(counts) > _NODES_FOR_BLOCKS and not len(tally.row_of_node)
+    is_divided = tree.size > _SLOTS_FOR_BLOCKS and not len(tally.row_of_node)
     step = _WORDS_IN_A_BLOCK if is_divided else words + 1
     for start in range(0, words, step):
         part = _Block(scope, start, min(step, words - start), index.tids)
         _count(index.covers, part, tree, scratch, counts, tally, cancel.flag)
     cancel.check()
-    return counts
+    return tree.by_slot(*counts)
 
 
 @inline
@@ -139,17 +157,49 @@ def _project(
             set_bit(out, at, bit)
 
 
+@inline
+def _count_power_set(
+    power_sets: PowerSets,
+    last: int,
+    scratch: _Scratch,
+    cover: tuple[int, int],
+    vector: Int32Array,
+    cancelled: BoolArray,
+) -> None:
+    """`cover` is where a node's is in the path, and its words. Its children's come next.
+
+    The subsets of all but the last three count in binary, and each is counted with those at once.
+    """
+    (top, words), path, eight = cover, scratch.path, scratch.eight
+    items, position = power_sets.place[last], power_sets.position[last]
+    leading, stack = items - LEAST_POWER_SET, top + items * words
+    none_kept = power_sets.slot[last] + ((1 << items) - 1 << position)
+    kept = 0
+    while kept < 1 << leading and not is_set(cancelled):
+        bit, depth = lowest_bit(kept | 1 << leading), popcount(kept)
+        at = stack + depth * words if kept else top
+        if kept:
+            parent = at - words if depth > 1 else top
+            if not intersect(path, at, path, parent, path, top + (bit + 1) * words, words):
+                kept += 1 << bit
+                continue
+        count_subsets(eight, path, at, top + (leading + 1) * words, words)
+        for mask in range(8):
+            vector[np.uint64(none_kept - ((kept | mask << leading) << position))] += eight[mask]
+        kept += 1
+
+
 @kernel
 def _count(
     covers: Covers,
     block: _Block,
     tree: QueryTree,
     scratch: _Scratch,
-    counts: Int32Array,
+    out: _Counts,
     tally: Tally,
     cancelled: BoolArray,
 ) -> None:
-    path, scope = scratch.path, block.scope
+    path, scope, counts = scratch.path, block.scope, out.by_node
     for item in tree.mentioned:
         scratch.projected[np.uint32(item)] = 0
         prefetch(covers.lists, list_span(covers, item).start)  # here, the cache misses overlap
@@ -174,7 +224,7 @@ def _count(
             bitmaps.fill(path, 0, words, -1)
         counts[top] += count
         if count and is_wanted(tally, top):
-            add_cover(tally, top, path[:words], covers.lists[frame])
+            add_cover(tally, top, path[:words], covers.lists[frame], count)
         node = top + 1 if count else stop
 
         generation, used, level = generation + 1, 0, 0
@@ -198,7 +248,15 @@ def _count(
                     used += words
                 source, at = scratch.operands, low_half(scratch.projected[item])
 
-            parent = level * words
+            parent, place = level * words, tree.power_sets.place[np.uint64(node)]
+            if place:
+                intersect(path, parent + place * words, path, parent, source, at, words)
+                if end == scratch.path_end[np.uint64(level)]:
+                    _count_power_set(
+                        tree.power_sets, node, scratch, (parent, words), out.by_slot, cancelled
+                    )
+                node = end
+                continue
             if end == node + 1 and not is_wanted(tally, node):
                 counts[np.uint64(node)] += overlap(path, parent, source, at, words)
                 node = end
@@ -208,5 +266,5 @@ def _count(
             count = intersect(path, level * words, path, parent, source, at, words)
             counts[np.uint64(node)] += count
             if count and is_wanted(tally, node):
-                add_cover(tally, node, path[level * words :][:words], covers.lists[frame])
+                add_cover(tally, node, path[level * words :][:words], covers.lists[frame], count)
             node = node + 1 if count else end

@@ -11,6 +11,7 @@ from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import BoolArray, Int32Array, Int64Array
 
 EVERY_SUBSET = -1
+LEAST_POWER_SET = 3  # items
 
 # A child's cursor first counts its visits, with a flag for one that doesn't make a power set.
 _VISIT, _PARTIAL = 2, 1
@@ -37,37 +38,57 @@ class Batch(NamedTuple):
         return batch
 
 
+class PowerSets(NamedTuple):
+    """Subtrees that one itemset has alone, left for an index to count in a loop of their own.
+
+    Such a node's children are the itemset's remaining items, and stand for every subset of them.
+    """
+
+    place: Int32Array  # by node: which of those items it is, from 1, or else 0
+    slot: Int32Array  # by the last of those nodes: the slot that keeps them all
+    position: Int32Array  # and where in the itemset they start
+
+
 class QueryTree(NamedTuple):
     """Every subset of a batch once, in depth-first order. Node 0 is the empty set."""
 
     item: Int32Array  # what each node adds to its parent's itemset
     end: Int32Array  # one past the node's last descendant, so a subtree is skipped in one step
-    node_of_slot: Int32Array
+    # The slots that have nodes, and those nodes.
+    slots: Int32Array
+    nodes: Int32Array
+    power_sets: PowerSets
     mentioned: Int32Array  # every item, perhaps more than once
     height: int
     items: int  # one more than the largest item
+    size: int  # of the count vector
 
     @staticmethod
-    def of(batch: Batch, cancel: Cancel, merge: bool = True) -> "QueryTree":
-        """Without `merge`, power sets share only the root's children, so a subset may recur."""
-        nodes, pending, height, items = _measure(batch)
-        tree = QueryTree(
-            np.empty(nodes, np.int32),
-            np.empty(nodes, np.int32),
-            np.empty(batch.slots[-1], np.int32),
-            batch.itemsets.items,
-            height,
-            items,
-        )
-        scratch = _Scratch._make((*np.empty((8, pending), np.int32), np.empty(items, np.int32)))
-        nodes = _build(batch, tree, scratch, merge, cancel.flag)
-        cancel.check()
-        return QueryTree(tree.item[:nodes], tree.end[:nodes], *tree[2:])
+    def of(batch: Batch, cancel: Cancel, merge: bool = True, whole: bool = True) -> "QueryTree":
+        """Without `merge`, power sets share only the root's children, so a subset may recur.
 
-    def by_slot(self, counts: Int32Array) -> Int32Array:
-        """The batch's count vector, given a count for each node."""
-        vector = np.empty(len(self.node_of_slot), np.int32)
-        _gather(counts, self.node_of_slot, vector)
+        Unless it is `whole`, it has `PowerSets`.
+        """
+        most, pending, height, items = _measure(batch)
+        size = int(batch.slots[-1])
+        item, end, *power_sets = (np.empty(most, np.int32) for _ in range(5))
+        slots, nodes = np.empty((2, size), np.int32)
+        rest = PowerSets(*power_sets), batch.itemsets.items, height, items, size
+        scratch = _Scratch._make((*np.empty((8, pending), np.int32), np.empty(items, np.int32)))
+        tree, fewest = QueryTree(item, end, slots, nodes, *rest), 64 if whole else LEAST_POWER_SET
+        made, listed = _build(batch, tree, scratch, merge, fewest, cancel.flag)
+        cancel.check()
+        return QueryTree(item[:made], end[:made], slots[:listed], nodes[:listed], *rest)
+
+    @property
+    def node_of_slot(self) -> Int32Array:
+        """Of a whole tree."""
+        return self.by_slot(np.arange(len(self.item), dtype=np.int32))
+
+    def by_slot(self, counts: Int32Array, vector: Int32Array | None = None) -> Int32Array:
+        """The batch's count vector, from a count for each node and the power sets' `vector`."""
+        vector = np.empty(self.size, np.int32) if vector is None else vector
+        _scatter(counts, self.nodes, self.slots, vector)
         return vector
 
 
@@ -154,33 +175,48 @@ def _slot_after(spare: int, size: int, position: int, slot: int, target: int) ->
 
 
 @inline
-def _add_power_set(batch: Batch, tree: QueryTree, top: int, visit: tuple[int, int, int]) -> int:
-    """Adds a subtree for one visit alone, as most deep ones are. Returns its end.
+def _add_power_set(
+    batch: Batch, tree: QueryTree, made: tuple[int, int], visit: tuple[int, int, int], fewest: int
+) -> tuple[int, int]:
+    """Adds a subtree for one visit alone, as most deep ones are. `made` is the nodes and the slots.
 
-    Its nodes count in binary, with a bit for each item that is left, the last item lowest.
+    Its nodes count in binary, with a bit for each item that is left, the last item lowest. With
+    `fewest` of those or more, it has one node for each instead.
     """
-    itemset, position, slot = visit
+    (itemset, position, slot), (top, listed), power_sets = visit, made, tree.power_sets
     _, start, size = _itemset(batch, itemset)
-    slots = batch.slots[np.uint64(itemset)]
-    nodes: int = 1 << (size - position)
-    slot |= (1 << size) - (1 << position)
+    first, left = batch.slots[np.uint64(itemset)], size - position
+    nodes: int = 1 if left >= fewest else 1 << left
+    own = slot | (1 << size) - (1 << position)
     for number in range(nodes):
-        bit = lowest_bit(number | nodes)
-        node = np.uint64(top + number)
+        bit = lowest_bit(number | 1 << left)
+        node, entry = np.uint64(top + number), np.uint64(listed + number)
         tree.item[node] = batch.itemsets.items[np.uint64(start + size - 1 - bit)]
-        tree.end[node] = top + number + (1 << bit)
-        slot ^= (1 << size) - (1 << (size - 1 - bit)) if number else 0
-        tree.node_of_slot[np.uint64(slots + slot)] = node
-    return top + nodes
+        tree.end[node], power_sets.place[node] = top + number + (1 << bit), 0
+        own ^= (1 << size) - (1 << (size - 1 - bit)) if number else 0
+        tree.slots[entry], tree.nodes[entry] = first + own, node
+    if left < fewest:
+        return top + nodes, listed + nodes
+    for place in range(1, left + 1):
+        node = np.uint64(top + place)
+        tree.item[node] = batch.itemsets.items[np.uint64(start + position + place - 1)]
+        tree.end[node], power_sets.place[node] = top + place + 1, place
+    last = np.uint64(top + left)
+    tree.end[top], power_sets.slot[last], power_sets.position[last] = (
+        top + left + 1,
+        first + slot,
+        position,
+    )
+    return top + left + 1, listed + 1
 
 
 @kernel
 def _build(
-    batch: Batch, tree: QueryTree, stack: _Scratch, merge: bool, cancelled: BoolArray
-) -> int:
+    batch: Batch, tree: QueryTree, stack: _Scratch, merge: bool, fewest: int, cancelled: BoolArray
+) -> tuple[int, int]:
     """Makes each node from the visits that reach it, by sorting them into its children.
 
-    That needs no hashing, and yields depth-first order.
+    That needs no hashing, and yields depth-first order. Returns the nodes and slots made.
     """
     items = batch.itemsets.items
     for at in range(len(items)):
@@ -188,14 +224,14 @@ def _build(
     for itemset in range(len(batch.spare)):
         stack.itemset[itemset], stack.position[itemset], stack.slot[itemset] = itemset, 0, 0
     stack.item[0], stack.depth[0], stack.first[0], stack.stop[0] = -1, 0, 0, len(batch.spare)
-    waiting, nodes, height = 1, 0, 0
+    waiting, nodes, listed, height = 1, 0, 0, 0
     while waiting and not is_set(cancelled):
         waiting -= 1
         depth, first, stop = stack.depth[waiting], stack.first[waiting], stack.stop[waiting]
         for level in range(depth, height):
             tree.end[np.uint32(stack.path[level])] = nodes
         node = stack.path[depth] = nodes
-        tree.item[node] = stack.item[waiting]
+        tree.item[node], tree.power_sets.place[node] = stack.item[waiting], 0
         nodes, height = nodes + 1, depth + 1
 
         oldest_child = waiting
@@ -205,7 +241,8 @@ def _build(
             farthest = _farthest(spare, size, position, slot)
             if farthest == size:
                 own = _slot_after(spare, size, position, slot, size)
-                tree.node_of_slot[np.uint64(batch.slots[np.uint64(itemset)] + own)] = node
+                tree.slots[np.uint64(listed)] = batch.slots[np.uint64(itemset)] + own
+                tree.nodes[np.uint64(listed)], listed = node, listed + 1
             for target in range(position, min(farthest + 1, size)):
                 item = np.uint32(items[np.uint64(start + target)])
                 stack.item[np.uint64(waiting)] = item
@@ -235,16 +272,17 @@ def _build(
                     stack.itemset[to], stack.position[to] = itemset, target + 1
                     stack.slot[to] = following
                 else:
-                    nodes = _add_power_set(batch, tree, nodes, (itemset, target + 1, following))
+                    lone = itemset, target + 1, following
+                    nodes, listed = _add_power_set(batch, tree, (nodes, listed), lone, fewest)
         for child in range(oldest_child, waiting):
             item = np.uint32(stack.item[np.uint64(child)])
             stack.stop[np.uint64(child)], stack.cursor[item] = stack.cursor[item], 0
     for level in range(height):
         tree.end[stack.path[level]] = nodes
-    return nodes
+    return nodes, listed
 
 
 @kernel
-def _gather(counts: Int32Array, node_of_slot: Int32Array, vector: Int32Array) -> None:
-    for slot, node in enumerate(node_of_slot):
-        vector[slot] = counts[np.uint32(node)]
+def _scatter(counts: Int32Array, nodes: Int32Array, slots: Int32Array, vector: Int32Array) -> None:
+    for entry, slot in enumerate(slots):
+        vector[np.uint32(slot)] = counts[np.uint32(nodes[entry])]

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cotally_server.arrays import bitmaps
 from cotally_server.arrays.bitmaps import LANES, lowest_bit, overlap
 from cotally_server.arrays.jit import high_half, inline, kernel, low_half, pair
 from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, Int64Array, UInt64Array
 
 _NONE = np.zeros(0, np.int32)
+_MOST_BITMAPS = 32
+_WORDS_FOR_A_TID = 24  # that can be counted in the time of a look at one
 
 
 class Labels(NamedTuple):
@@ -21,6 +24,19 @@ class Labels(NamedTuple):
     stratum_count: int
     customers: Int32Array = _NONE  # by tid: a small number, or -1. Empty if there are none.
     customer_count: int = 0
+    bitmaps: UInt64Array = np.zeros(0, np.uint64)  # of each stratum's tids, end to end, if any
+
+    def with_bitmaps(self) -> "Labels":
+        """They count a large cover sooner than a look at each tid, which customers need anyway."""
+        is_few = len(self.strata) and len(self.profiles) and self.stratum_count <= _MOST_BITMAPS
+        if len(self.bitmaps) or self.customer_count or not is_few:
+            return self
+        # A tid outside the scope may have a profile that has no stratum.
+        strata = self.strata.astype(np.uint8).take(self.profiles, mode="clip")
+        matrix = bitmaps.zeros(self.stratum_count * bitmaps.words_for(len(strata)))
+        for stratum, row in enumerate(matrix.view(np.uint8).reshape(self.stratum_count, -1)):
+            row[: (len(strata) + 7) // 8] = np.packbits(strata == stratum, bitorder="little")
+        return self._replace(bitmaps=matrix)
 
 
 class StratumCounts(NamedTuple):
@@ -83,10 +99,14 @@ def is_wanted(tally: Tally, node: int) -> bool:
 
 
 @inline
-def add_cover(tally: Tally, node: int, cover: UInt64Array, frame: Int32Array) -> None:
+def add_cover(tally: Tally, node: int, cover: UInt64Array, frame: Int32Array, count: int) -> None:
     """Bit i of the cover stands for the tid frame[i], or for i if the frame is empty."""
     labels, row, repeats = tally.labels, tally.row_of_node[node], 0
     counts = tally.counts[row * labels.stratum_count :]
+    if not len(frame) and 0 < len(labels.bitmaps) < count * _WORDS_FOR_A_TID:
+        for stratum in range(labels.stratum_count):
+            counts[stratum] = overlap(cover, 0, labels.bitmaps, stratum * len(cover), len(cover))
+        return
     for first in range(0, len(cover), LANES):
         if not overlap(cover, first, cover, first, LANES):
             continue
@@ -107,4 +127,4 @@ def add_cover(tally: Tally, node: int, cover: UInt64Array, frame: Int32Array) ->
 
 @kernel
 def _add_bitmap(tally: Tally, row: int, cover: UInt64Array) -> None:
-    add_cover(tally, row, cover, tally.counts[:0])
+    add_cover(tally, row, cover, tally.counts[:0], 0)

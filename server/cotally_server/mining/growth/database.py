@@ -84,7 +84,7 @@ class Database:
         count = int(strata.max(initial=0)) + 1
         labels = Labels(strata, np.arange(count, dtype=np.int32), count)
         if not customers:
-            return labels
+            return labels.with_bitmaps()
         return labels._replace(customers=customers[0], customer_count=int(customers[0].max()) + 1)
 
     @cached_property
