@@ -29,7 +29,9 @@ from cotally_server.trees.cover_index import CoverIndex, Covers, bitmap_at, list
 from cotally_server.trees.query_tree import LEAST_POWER_SET, Batch, PowerSets, QueryTree
 from cotally_server.trees.tally import NO_TALLY, Labels, StratumCounts, Tally, add_cover, is_wanted
 
-_WORDS_CHEAPER_TO_RECOUNT = size_threshold(320, 8)  # than to find that two itemsets share a subset
+# Up to these, counting a subset again is quicker than finding that two itemsets share it.
+_WORDS_TO_RECOUNT, _WORDS_TO_RECOUNT_LONG_ITEMSETS = size_threshold(320, 8), size_threshold(768, 8)
+_SLOTS_IN_A_LONG_ITEMSET = 32
 _WORDS_IN_A_BLOCK, _SLOTS_FOR_BLOCKS = size_threshold(2**10, 8), size_threshold(64, 2)
 _OPERAND_BITMAPS = 16  # at least this many of full length; a rare item's frame holds far more
 
@@ -58,7 +60,9 @@ class _Block(NamedTuple):
 
 def count_batch(index: CoverIndex, scope: UInt64Array, batch: Batch, cancel: Cancel) -> Int32Array:
     """The count for each slot of a batch."""
-    tree = QueryTree.of(batch, cancel, merge=len(scope) > _WORDS_CHEAPER_TO_RECOUNT, whole=False)
+    are_long = batch.slots[-1] > _SLOTS_IN_A_LONG_ITEMSET * batch.itemsets.n
+    merge = len(scope) > (_WORDS_TO_RECOUNT_LONG_ITEMSETS if are_long else _WORDS_TO_RECOUNT)
+    tree = QueryTree.of(batch, cancel, merge, whole=False)
     return count_on_index(index, scope, tree, cancel)
 
 
@@ -89,8 +93,8 @@ def count_on_index(
     scratch = _Scratch(path, np.empty(levels, np.int32), operands, longs[8:], longs[:8])
     vector = (np.zeros if has_power_sets else np.empty)(tree.size, np.int32)
     counts = _Counts(np.zeros(len(tree.item), np.int32), vector)
-    # A tally must meet all of a node's tids in a row.
-    is_divided = tree.size > _SLOTS_FOR_BLOCKS and not len(tally.row_of_node)
+    # A tally of customers must meet all of a node's tids in a row.
+    is_divided = tree.size > _SLOTS_FOR_BLOCKS and not tally.labels.customer_count
     step = _WORDS_IN_A_BLOCK if is_divided else words + 1
     for start in range(0, words, step):
         part = _Block(scope, start, min(step, words - start), index.tids)
@@ -224,7 +228,7 @@ def _count(
             bitmaps.fill(path, 0, words, -1)
         counts[top] += count
         if count and is_wanted(tally, top):
-            add_cover(tally, top, path[:words], covers.lists[frame], count)
+            add_cover(tally, top, path[:words], block.start, covers.lists[frame], count)
         node = top + 1 if count else stop
 
         generation, used, level = generation + 1, 0, 0
@@ -266,5 +270,12 @@ def _count(
             count = intersect(path, level * words, path, parent, source, at, words)
             counts[np.uint64(node)] += count
             if count and is_wanted(tally, node):
-                add_cover(tally, node, path[level * words :][:words], covers.lists[frame], count)
+                add_cover(
+                    tally,
+                    node,
+                    path[level * words :][:words],
+                    block.start,
+                    covers.lists[frame],
+                    count,
+                )
             node = node + 1 if count else end

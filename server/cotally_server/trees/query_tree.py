@@ -65,7 +65,7 @@ class QueryTree(NamedTuple):
 
     @staticmethod
     def of(batch: Batch, cancel: Cancel, merge: bool = True, whole: bool = True) -> "QueryTree":
-        """Without `merge`, power sets share only the root's children, so a subset may recur.
+        """Without `merge`, power sets share no nodes, so a subset may recur.
 
         Unless it is `whole`, it has `PowerSets`.
         """
@@ -257,7 +257,7 @@ def _build(
             item, kept = np.uint32(stack.item[np.uint64(child)]), np.uint64(waiting)
             visits, is_partial = stack.cursor[item] // _VISIT, stack.cursor[item] & _PARTIAL
             stack.item[kept], stack.depth[kept], stack.first[kept] = item, depth + 1, used
-            is_shared = (visits > 1) & (merge | (depth == 0)) | is_partial
+            is_shared = (visits > 1) & merge | is_partial
             stack.cursor[item] = used if is_shared else 0
             used, waiting = used + visits, waiting + is_shared
         for visit in range(first, stop):

@@ -99,13 +99,17 @@ def is_wanted(tally: Tally, node: int) -> bool:
 
 
 @inline
-def add_cover(tally: Tally, node: int, cover: UInt64Array, frame: Int32Array, count: int) -> None:
-    """Bit i of the cover stands for the tid frame[i], or for i if the frame is empty."""
+def add_cover(
+    tally: Tally, node: int, cover: UInt64Array, start: int, frame: Int32Array, count: int
+) -> None:
+    """Bit i of the cover stands for the tid frame[i]. With no frame, it begins at word `start`."""
     labels, row, repeats = tally.labels, tally.row_of_node[node], 0
-    counts = tally.counts[row * labels.stratum_count :]
-    if not len(frame) and 0 < len(labels.bitmaps) < count * _WORDS_FOR_A_TID:
+    counts, words = tally.counts[row * labels.stratum_count :], len(cover)
+    is_large = count * _WORDS_FOR_A_TID > labels.stratum_count * words
+    if is_large and len(labels.bitmaps) and not len(frame):
+        stride = len(labels.bitmaps) // labels.stratum_count
         for stratum in range(labels.stratum_count):
-            counts[stratum] = overlap(cover, 0, labels.bitmaps, stratum * len(cover), len(cover))
+            counts[stratum] += overlap(cover, 0, labels.bitmaps, stratum * stride + start, words)
         return
     for first in range(0, len(cover), LANES):
         if not overlap(cover, first, cover, first, LANES):
@@ -114,7 +118,7 @@ def add_cover(tally: Tally, node: int, cover: UInt64Array, frame: Int32Array, co
             bits = int(np.int64(cover[np.uint64(word)]))
             while bits:
                 bit, bits = word * 64 + lowest_bit(bits), bits & (bits - 1)
-                tid = np.uint32(frame[np.uint64(bit)] if len(frame) else bit)
+                tid = np.uint32(frame[np.uint64(bit)] if len(frame) else start * 64 + bit)
                 counts[np.uint32(labels.strata[np.uint32(labels.profiles[tid])])] += 1
                 if labels.customer_count and labels.customers[tid] >= 0:
                     customer = np.uint32(labels.customers[tid])
@@ -127,4 +131,4 @@ def add_cover(tally: Tally, node: int, cover: UInt64Array, frame: Int32Array, co
 
 @kernel
 def _add_bitmap(tally: Tally, row: int, cover: UInt64Array) -> None:
-    add_cover(tally, row, cover, tally.counts[:0], 0)
+    add_cover(tally, row, cover, 0, tally.counts[:0], 0)
