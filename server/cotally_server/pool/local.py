@@ -38,6 +38,8 @@ class LocalRunner:
 
 
 class LocalProcess:
+    machine = "local"
+
     def __init__(self, code: str) -> None:
         context = multiprocessing.get_context("spawn")  # gRPC's threads don't survive a fork
         self._control, theirs = socket.socketpair()

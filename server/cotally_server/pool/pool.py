@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.errors import OverloadedError, UnavailableError, is_out_of_files
 from cotally_server.pool.lanes import Frames, Lane, Lanes, decode, encode
-from cotally_server.pool.requests import After, Forget, Request, worker_lost
+from cotally_server.pool.requests import After, Forget, Ping, Request, worker_lost
 from cotally_server.pool.runner import Process, Runner
 
 log = logging.getLogger(__name__)
@@ -94,6 +94,11 @@ class Pool:
 
     def new_key(self) -> str:
         return str(next(self.numbers))
+
+    def first_on_each_machine(self) -> list[int]:
+        """By worker, the first of those on its machine."""
+        machines = [worker.process.machine for worker in self._workers]
+        return list(map(machines.index, machines))
 
     def start(self, worker: int, request: Request[_Reply]) -> Call[_Reply]:
         return Call(self, self._workers[worker], encode(request), request.background)
@@ -201,6 +206,11 @@ class Pipeline:
 
     def defer(self, worker: int, request: Request[object]) -> None:
         self._deferred.setdefault(worker, []).append(request)
+
+    def flush(self, cancel: Cancel) -> None:
+        deferred, self._deferred = self._deferred, {}
+        requests = {worker: After(each, Ping(), True) for worker, each in deferred.items()}
+        self._pool.ask(requests, cancel)
 
     def start(self, worker: int, request: Request[_Reply]) -> Call[_Reply]:
         earlier = self._deferred.pop(worker, ())

@@ -70,7 +70,8 @@ class RayRunner:
             if was_silent:  # Ray takes longer to notice that a whole node is
                 self._avoided_until[node] = time.monotonic() + _SECONDS_TO_AVOID_A_SILENT_NODE
 
-        return RayProcess(actor, self._code, _Pulse(actor, _is_working.options(**there)), on_stop)
+        its_pulse = _Pulse(actor, _is_working.options(**there))
+        return RayProcess(actor, node, self._code, its_pulse, on_stop)
 
     def close(self) -> None:
         ray.shutdown()
@@ -114,9 +115,9 @@ class _Pulse:
 
 class RayProcess:
     def __init__(
-        self, actor: Any, code: str, pulse: _Pulse, on_stop: Callable[[bool], None]
+        self, actor: Any, node: str, code: str, pulse: _Pulse, on_stop: Callable[[bool], None]
     ) -> None:
-        self._actor, self._pulse, self._on_stop = actor, pulse, on_stop
+        self._actor, self.machine, self._pulse, self._on_stop = actor, node, pulse, on_stop
         self._killed: Future[None] = Future()
         self._lock = threading.Lock()
         self._connections: weakref.WeakSet[socket.socket] = weakref.WeakSet()

@@ -5,6 +5,8 @@ from typing import Protocol
 
 
 class Process(Protocol):
+    machine: str  # equal for the processes that share one
+
     def connect(self, background: bool) -> socket.socket:
         """A new connection, with `lanes.serve` at its far end. Raises OSError if that is lost."""
         ...

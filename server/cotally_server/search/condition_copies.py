@@ -15,11 +15,11 @@ from cotally_server.mining.ranking import Ranking
 from cotally_server.pool.pool import Pipeline
 from cotally_server.pool.requests import Holdings, Request
 from cotally_server.search.condition_counts import Groups
-from cotally_server.search.dynamic_cfp_growth import WeightedRows
+from cotally_server.search.dynamic_cfp_growth import WeightedRows, holders
 from cotally_server.trees.condition_index import rows_of
 
-_COPIES_OF_THE_BLOCKS = 4  # as they arrive, joined, and in an anchor's covers
-_BYTES_FOR_A_MEMBER = 8
+_COPIES_OF_THE_BLOCKS = 3  # as they are sent, as they arrive, and joined
+_BYTES_FOR_A_MEMBER, _BITS_FOR_AN_OCCURRENCE = 8, 8
 
 
 @dataclass(frozen=True)
@@ -45,17 +45,20 @@ class BlockCopy:
         snapshot, n = view.snapshot, view.state.transactions
         self.items, self.ids, self.is_complete = ranking.items, ids, False
         self._pool, self.key = snapshot.pool, snapshot.pool.new_key()
+        self.holders = holders(self._pool, n * len(self.items) // _BITS_FOR_AN_OCCURRENCE)
         spread = min(snapshot.state.transactions, IN_A_BLOCK * n)
         nbytes = _COPIES_OF_THE_BLOCKS * spread * width_for(len(self.items)) // 8
         cleanup.enter_context(
-            snapshot.budget.reserve(self._pool.size * (nbytes + _BYTES_FOR_A_MEMBER * n))
+            snapshot.budget.reserve(
+                len({*self.holders}) * nbytes + self._pool.size * (nbytes + _BYTES_FOR_A_MEMBER * n)
+            )
         )
         cleanup.callback(self._pool.forget, self.key)
         self._groups = groups
 
     def complete(self, pipeline: Pipeline, cancel: Cancel) -> None:
         parts = self._pool.ask_all(_MakeBlocks(self.key, self._groups), cancel)
-        for worker in range(self._pool.size):
+        for worker in {*self.holders}:
             pipeline.defer(worker, _AddBlocks(self.key, parts[:worker] + parts[worker + 1 :]))
 
 

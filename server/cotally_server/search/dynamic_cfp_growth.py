@@ -1,7 +1,7 @@
 """Dynamic CFP-Growth++ (Abuzayed and Ergenç 2017): each search runs on a copy of the live trees.
 
 Every worker prunes a copy of its MEIT to the items that the search needs, and merges the nodes that
-this empties. The workers then exchange their rows, so that each has the whole copy.
+this empties. The rows then go to the workers that are to hold the whole copy.
 """
 
 from collections import deque
@@ -25,8 +25,8 @@ from cotally_server.errors import LimitExceededError
 from cotally_server.mining.growth.database import Database, is_dense
 from cotally_server.mining.growth.tags import joined, untagged
 from cotally_server.mining.ranking import Ranking, labels_for
-from cotally_server.pool.pool import Pipeline
-from cotally_server.pool.requests import After, Holdings, Request
+from cotally_server.pool.pool import Pipeline, Pool
+from cotally_server.pool.requests import After, Forget, Holdings, Request
 from cotally_server.trees.scope import Scope
 
 WeightedRows = tuple[Rows, Int32Array]
@@ -34,7 +34,17 @@ WeightedRows = tuple[Rows, Int32Array]
 _ITEMS_IN_AN_EXCHANGE = size_threshold(2**23, 256)
 # A worker's rows and their spans, with what an index or a search adds.
 _BYTES_FOR_AN_OCCURRENCE, _BYTES_FOR_A_ROW = 16, 24
+_LARGE_COPY = size_threshold(2**22, 200)  # occurrences
 _MOST_OCCURRENCES = 2**31 - 2**20  # an index's offsets have 32 bits
+
+
+def holders(pool: Pool, occurrences: int) -> list[int]:
+    """For each of a search's threads, the worker that runs it and holds its copy.
+
+    A machine holds a large copy once. Its kernels run side by side, since they release the GIL. A
+    search of a small copy spends much of its time in Python, so each worker has its own.
+    """
+    return pool.first_on_each_machine() if occurrences > _LARGE_COPY else [*range(pool.size)]
 
 
 class PrunedCopy:
@@ -64,30 +74,36 @@ class PrunedCopy:
             )
         by_row = _BYTES_FOR_A_ROW + _BYTES_FOR_AN_OCCURRENCE * source.tags
         whole = _BYTES_FOR_AN_OCCURRENCE * occurrences + by_row * n
-        self.nbytes = int(self._pool.size * whole * share)
+        self.holders = holders(self._pool, int(occurrences * share))
+        self.nbytes = int(len({*self.holders}) * whole * share)
         cleanup.enter_context(snapshot.budget.reserve(self.nbytes + sum(snapshot.shard_bytes)))
         cleanup.callback(self.finish)
         # Only in dense data are many rows equal that the MEIT hasn't merged.
         merge = merge or (is_dense(occurrences, n, len(items)) and source.tags < 2)
-        piece_items = _ITEMS_IN_AN_EXCHANGE // self._pool.size if self._pool.size > 1 else 0
+        piece_items = _ITEMS_IN_AN_EXCHANGE // self._pool.size
         labels = labels_for(items, len(counts))
-        prune = _Prune(self.key, snapshot.shards, source, labels, merge, piece_items)
+        prune = _Prune(
+            self.key, snapshot.shards, source, labels, merge, piece_items, {*self.holders}
+        )
         # Freeing the last search's memory first lets this one reuse it. That must not be cancelled.
         self._offers = self._pool.ask_all(After([self._pool.tidying()], prune, background=True))
 
     def complete(self, pipeline: Pipeline, cancel: Cancel) -> None:
-        """Each worker gets every other's rows, through here, a bounded piece at a time."""
+        """Each holder gets every other worker's rows, through here, a bounded piece at a time."""
         offers, self._offers = self._offers, []
         while True:
             others = (
                 [p for other in offers if other is not own for p in other.pieces] for own in offers
             )
-            merges = {worker: Merge(self.key, parts) for worker, parts in enumerate(others)}
+            merges = {
+                worker: Merge(self.key, parts if worker in self.holders else [])
+                for worker, parts in enumerate(others)
+            }
             if not any(offer.more for offer in offers):
                 break
             offers = self._pool.ask(merges, cancel)
         for worker, merge in merges.items():
-            pipeline.defer(worker, merge)
+            pipeline.defer(worker, merge if worker in self.holders else Forget([self.key]))
 
     def finish(self) -> None:
         """Called when its search ends."""
@@ -180,8 +196,8 @@ class CopiedRows:
         order = ranks.tobytes(), ranking.required
         if not self.ordered or self.ordered[0] != order:
             (rows, weights), tags = self.whole(), None
-            if self.tags:
-                rows, tags = untagged(rows, self.tags)
+            if self.tags:  # such a copy is put in order once
+                (rows, tags), self.parts, self.bag = untagged(rows, self.tags), [], None
             if not np.array_equal(ranks, np.arange(len(ranks))):
                 rows = rows.relabel(ranks)
             self.ordered = order, Database(rows, weights, ranking, tags)
@@ -197,12 +213,13 @@ class _Prune(Request[_Offer]):
     source: Source
     labels: Int32Array
     merge: bool
-    piece_items: int  # 0 if there is no other worker
+    piece_items: int
+    holders: set[int]
 
     def run(self, worker: Holdings, cancel: Cancel) -> _Offer:
         copy = worker[self.copy] = CopiedRows(self.source.tags, RowBag() if self.merge else None)
         copy.add(*self.source.read(worker, self.shard, self.labels))
-        if self.piece_items:
+        if self.holders != {self.shard.worker_number(worker)}:
             rows, weights = copy.whole()
             cuts = pieces(rows.starts, self.piece_items)
             copy.unsent.extend((rows.take(piece), weights[piece]) for piece in cuts)

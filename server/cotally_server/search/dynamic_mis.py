@@ -69,7 +69,7 @@ class LiveCopy(PrunedCopy):
         if self._changes is None:
             super().complete(pipeline, cancel)
         else:
-            for worker in range(self._pool.size):
+            for worker in {*self.holders}:
                 pipeline.defer(worker, _Update(self.key, self._changes))
 
     def finish(self) -> None:

@@ -32,14 +32,16 @@ class _RunningSearch:
 class Open(Request[None]):
     """Puts a copy in MIS order for a search."""
 
-    search: str
+    searches: list[str]  # one for each thread that will search it here
     copy: str
     ranks: Int32Array  # by the copy's labels
     ranking: Ranking
 
     def run(self, worker: Holdings, cancel: Cancel) -> None:
         database = worker[self.copy].in_order(self.ranks, self.ranking)
-        worker[self.search] = _RunningSearch(Growth(database, self.ranking))
+        database.threads = len(self.searches)
+        for search in self.searches:
+            worker[search] = _RunningSearch(Growth(database, self.ranking))
 
 
 class Results(NamedTuple):

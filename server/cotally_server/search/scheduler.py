@@ -29,7 +29,8 @@ class Copy(Protocol):
     key: str
     items: Int32Array  # by the copy's label, the id
     ids: int  # how many exist
-    is_complete: bool  # every worker has the whole of it
+    holders: list[int]  # for each of the search's threads, the worker that runs it
+    is_complete: bool  # each of those has the whole of it
 
     def complete(self, pipeline: Pipeline, cancel: Cancel) -> None: ...
 
@@ -45,9 +46,9 @@ _SHARE_FOR_A_STREAM = 32  # it is ahead of its reader by at most one such part o
 
 @dataclass
 class _Turn:
-    """A worker's run of some ranges."""
+    """A thread's run of some ranges."""
 
-    worker: int
+    thread: int
     given: list[AnchorRange]
     finished: list[AnchorRange] = field(default_factory=list)
     start: float = field(default_factory=time.perf_counter)
@@ -73,11 +74,13 @@ class Scheduler:
         self._pool, self._cancel = view.snapshot.pool, view.snapshot.cancel
         self._budget = view.snapshot.budget
         self._room = cleanup.enter_context(Reservation(self._budget))
-        self._key, self._copy = self._pool.new_key(), None
+        self._keys = [self._pool.new_key() for _ in range(self._pool.size)]  # by thread
+        self._copy = None
         if len(ranking.anchors):
             self._copy = make_copy(view, ranking, cleanup)
             self._ranks = ranking.labels(self._copy.ids)[self._copy.items]
-            cleanup.callback(self._pool.forget, self._key)
+            for key in self._keys:
+                cleanup.callback(self._pool.forget, key)
 
     @property
     def is_live(self) -> bool:
@@ -120,8 +123,9 @@ class Scheduler:
 
     def once(self, task: Task, board: Leaderboard) -> Table:
         """On one worker, after a search."""
-        request = Run(self._key, task, [(AnchorRange(0, 0), self.ranking.anchors)], board)
-        ((_, table), *_), _ = self._pool.ask({0: request}, self._cancel)[0]
+        assert self._copy
+        request = Run(self._keys[0], task, [(AnchorRange(0, 0), self.ranking.anchors)], board)
+        ((_, table), *_), _ = self._pool.ask({self._copy.holders[0]: request}, self._cancel)[0]
         assert table is not None
         return table
 
@@ -140,17 +144,26 @@ class Scheduler:
         pipeline = Pipeline(pool)
         if not copy.is_complete:
             copy.complete(pipeline, cancel)
-            for worker in range(pool.size):
-                pipeline.defer(worker, Open(self._key, copy.key, self._ranks, self.ranking))
+            for worker in (holders := {*copy.holders}):
+                keys = [
+                    key
+                    for key, each in zip(self._keys, copy.holders, strict=True)
+                    if each == worker
+                ]
+                pipeline.defer(worker, Open(keys, copy.key, self._ranks, self.ranking))
+            if len(holders) < pool.size:  # or one thread might start before another had opened it
+                pipeline.flush(cancel)
         ranges = AnchorQueue(anchors, self.ranking.counts, pool.size)
         calls: dict[Call[Results], _Turn] = {}
         held: list[_Turn] = []  # with more results, for which there is no room yet
         idle: list[int] = []
 
-        def begin(worker: int, given: list[AnchorRange], is_first: bool = False) -> None:
+        def begin(thread: int, given: list[AnchorRange], is_first: bool = False) -> None:
             listed, best = [(each, ranges.anchors_of(each)) for each in given], board()
-            run = Run(self._key, task if is_first else None, listed, best and best.scores())
-            calls[pipeline.start(worker, run)] = _Turn(worker, given)
+            run = Run(
+                self._keys[thread], task if is_first else None, listed, best and best.scores()
+            )
+            calls[pipeline.start(copy.holders[thread], run)] = _Turn(thread, given)
 
         def take_reply(call: Call[Results]) -> None:
             turn, results = calls.pop(call), call.finish()
@@ -164,18 +177,20 @@ class Scheduler:
                 held.append(turn)
             else:
                 ranges.take_back(turn.given, turn.finished, time.perf_counter() - turn.start)
-                idle.append(turn.worker)
+                idle.append(turn.thread)
 
         try:
-            for worker, given in enumerate(ranges.deal(one_each=board() is not None)):
-                begin(worker, given, is_first=True)
+            for thread, given in enumerate(ranges.deal(one_each=board() is not None)):
+                begin(thread, given, is_first=True)
             while calls:
                 with cancel.calling(partial(cancel_all, calls)):
                     for call in answered(calls):
                         take_reply(call)
                 for turn in [turn for turn in held if has_room_for(turn.position)]:
                     held.remove(turn)
-                    calls[pool.start(turn.worker, Resume(self._key))] = turn
+                    calls[
+                        pool.start(copy.holders[turn.thread], Resume(self._keys[turn.thread]))
+                    ] = turn
                 while idle and ranges.left and has_room_for(ranges.left[0].start):
                     begin(idle.pop(), ranges.take())
                 with cancel.calling(partial(cancel_all, calls)):

@@ -1,15 +1,18 @@
 """What a search works on: a copy of the transactions, pruned, merged and put in MIS order."""
 
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import wraps
+from typing import Any, TypeVar
 
 import numpy as np
 
+from cotally._columns.pieces import pieces
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.types import AnyArray, Int32Array, UInt64Array
+from cotally_server.arrays.types import AnyArray, Int32Array, UInt64Array, offsets
 from cotally_server.mining.growth.blocks import NO_BLOCKS, Blocks
 from cotally_server.mining.growth.spans import FIRST_VERSUS_PLANE, Spans
 from cotally_server.mining.ranking import Ranking
@@ -20,11 +23,28 @@ from cotally_server.trees.intersect import count_batch, count_by_stratum
 from cotally_server.trees.query_tree import Batch
 from cotally_server.trees.tally import Labels, StratumCounts, count_bitmaps
 
+_Part = TypeVar("_Part")
+
+_ITEMS_IN_A_PIECE = size_threshold(2**20, 2**6)
 _MOST_KEPT_COUNTS = size_threshold(2**21, 2**5)
 
 
 def is_dense(occurrences: int, rows: int, items: int) -> bool:
     return 4 * occurrences >= rows * items
+
+
+def _once(make: Callable[["Database"], _Part]) -> Callable[["Database"], _Part]:
+    """The first of its threads to want a part makes it, and the others wait."""
+
+    @wraps(make)
+    def get(database: "Database") -> _Part:
+        with database.lock:
+            if make.__name__ not in database.parts:
+                database.parts[make.__name__] = make(database)
+            part: _Part = database.parts[make.__name__]
+        return part
+
+    return get
 
 
 class Database:
@@ -34,7 +54,8 @@ class Database:
         self, rows: Rows, weights: Int32Array, ranking: Ranking, tags: AnyArray | None = None
     ) -> None:
         """`tags` has each row's stratum and, if there are any, its customer."""
-        self.blocks = NO_BLOCKS
+        self.blocks, self.threads = NO_BLOCKS, 1  # that will search it
+        self.lock, self.parts = threading.RLock(), dict[str, Any]()
         self.rows, self.weights, self._tags = rows, weights, tags
         self.longest, self.items, required = rows.longest, len(ranking.items), ranking.required
         self.searched = weights.astype(np.int64)  # 0 for a row that lacks a required item
@@ -44,6 +65,7 @@ class Database:
         if ranking.has_groups:
             last = rows.items.take(rows.starts[1:] - 1)
             self.searched[(last != self.items - 1) | (rows.sizes == 0)] <<= FIRST_VERSUS_PLANE
+        self._counts = ranking.counts  # which no item's exceeds
         self._by_item: dict[bool, Spans] = {}
 
     @staticmethod
@@ -54,11 +76,14 @@ class Database:
         return database
 
     def spans_by_item(self, whole: bool) -> Spans:
-        if whole not in self._by_item:
-            self._by_item = {whole: Spans.by_item(self.rows, self.searched, self.items, whole)}
-        return self._by_item[whole]
+        with self.lock:
+            if whole not in self._by_item:
+                spans = Spans.by_item(self.rows, self.searched, self.items, whole, self.threads)
+                self._by_item = {whole: spans}
+            return self._by_item[whole]
 
-    @cached_property
+    @property
+    @_once
     def all_spans(self) -> Spans:
         return Spans.of_all(self.rows, self.searched)
 
@@ -71,13 +96,17 @@ class Database:
         dense = is_dense(len(self.rows.items), self.rows.n, self.items)
         return dense and 12 * rarest >= self.total > 0
 
-    @cached_property
+    @property
+    @_once
     def index(self) -> CoverIndex:
-        if (self.weights == 1).all():
-            return CoverIndex.of(self.rows)
-        return CoverIndex.of(self.rows.take(np.repeat(np.arange(self.rows.n), self.weights)))
+        # A piece at a time, since all the repeated rows would be another copy.
+        rows, weights = self.rows, self.weights
+        cuts = pieces(offsets(rows.sizes * weights), _ITEMS_IN_A_PIECE)
+        repeated = (rows.take(np.arange(cut.start, cut.stop).repeat(weights[cut])) for cut in cuts)
+        return CoverIndex(self._counts, int(weights.sum()), repeated)
 
-    @cached_property
+    @property
+    @_once
     def labels(self) -> Labels:
         assert self._tags is not None
         strata, *customers = np.ascontiguousarray(self._tags.repeat(self.weights, axis=1))
@@ -87,7 +116,8 @@ class Database:
             return labels.with_bitmaps()
         return labels._replace(customers=customers[0], customer_count=int(customers[0].max()) + 1)
 
-    @cached_property
+    @property
+    @_once
     def items_by_stratum(self) -> StratumCounts | None:
         """Nearly every adjusted test needs some of these. None if they would take too much room."""
         if self._tags is None or self.items * self.labels.stratum_count > _MOST_KEPT_COUNTS:

@@ -7,6 +7,9 @@ In a comparison, the second group's weights are shifted up by 32 planes. One wei
 a `pair` of the two groups' counts.
 """
 
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -29,15 +32,22 @@ class Spans(NamedTuple):
     spans: Int64Array
 
     @staticmethod
-    def by_item(rows: Rows, weights: Int64Array, items: int, whole: bool) -> "Spans":
-        """For each item, its rows: whole, or else up to that item."""
-        counts = np.zeros(items, np.int32)
-        rows.add_counts(counts)
-        _count_other_planes(rows, weights, counts)
-        starts = offsets(counts)
-        spans = np.empty(starts[-1], np.int64)
-        _list_by_item(rows, weights, whole, Spans(starts.copy(), spans))
-        return Spans(starts, spans)
+    def by_item(
+        rows: Rows, weights: Int64Array, items: int, whole: bool, threads: int = 1
+    ) -> "Spans":
+        """For each item, its rows: whole, or else up to that item. Each thread lists some rows."""
+        cuts = list(pairwise(rows.n * n // threads for n in range(threads + 1)))
+        parts = [Rows(rows.starts[start : stop + 1], rows.items) for start, stop in cuts]
+        own_weights = [weights[start:stop] for start, stop in cuts]
+        counts = np.zeros((threads, items), np.int32)
+        with ThreadPoolExecutor(threads) as pool:
+            spread: Callable[..., Iterator[None]] = pool.map if threads > 1 else map
+            list(spread(_count_spans, parts, own_weights, counts))
+            starts = offsets(counts.T.reshape(-1))
+            spans = np.empty(starts[-1], np.int64)
+            outs = [Spans(starts[first:-1:threads].copy(), spans) for first in range(threads)]
+            list(spread(_list_by_item, parts, own_weights, repeat(whole), outs))
+        return Spans(starts[::threads].copy(), spans)
 
     @staticmethod
     def of_all(rows: Rows, weights: Int64Array) -> "Spans":
@@ -64,7 +74,9 @@ def plane_of(span: int) -> int:
 
 
 @kernel
-def _count_other_planes(rows: Rows, weights: Int64Array, counts: Int32Array) -> None:
+def _count_spans(rows: Rows, weights: Int64Array, counts: Int32Array) -> None:
+    for at in range(rows.starts[0], rows.starts[-1]):  # in one loop, since most rows have one plane
+        counts[np.uint32(rows.items[np.uint64(at)])] += 1
     for row, weight in enumerate(weights):
         others = popcount(weight) - 1
         if others:
