@@ -73,6 +73,13 @@ def test_mining_with_beta(race, note, public, miners, tmp_path, name, support):
     note(spmf_seconds=theirs["SPMF"], times_spmf=theirs["SPMF"] / ours)
 
 
+@pytest.mark.parametrize("k", [100, 1000, 10_000, 100_000])
+def test_mining_with_ten_times_the_limit(race, public, k):
+    """The target is at most twelve times the time."""
+    chess = public("chess")[1]
+    race(lambda: chess.mine(limit=k), {"ten times": lambda: chess.mine(limit=10 * k)}, paired=True)
+
+
 @pytest.mark.parametrize("by", ["lift", "leverage", "confidence", "log10_p"])
 @pytest.mark.parametrize(
     ("name", "support"), [("mushroom", 0.05), ("chess", 0.5), ("retail", 0.001)]

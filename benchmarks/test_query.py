@@ -145,4 +145,4 @@ def test_two_workers_on_two_million_rows(race, two_million_rows, work):
         "closed": lambda dataset: dataset.mine(min_support=0.001, kind="closed"),
     }[work]
     peers = {"one worker": lambda: counts_of(call(one))}
-    race(lambda: call(two), peers, target=1.7, answer=counts_of, paired=True)
+    race(lambda: call(two), peers, target=1.8, answer=counts_of, paired=True)

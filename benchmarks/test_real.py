@@ -1,5 +1,6 @@
 """What the adjusted test and scopes cost."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -9,6 +10,7 @@ import pytest
 from benchmarks import generated, nulls
 from benchmarks.timing import timed
 from cotally._columns.texts import TextColumn
+from tests.service.servers import resident
 
 
 def test_discover_on_shuffled_online_retail(race, shared, shop):
@@ -27,6 +29,20 @@ def test_discover_with_ten_times_the_k(race, shared, shop, k):
     shop.load(shared / "data/named/OnlineRetail.csv.gz")
     larger = {"ten times the k": lambda: shop.discover(10 * k)}
     race(lambda: shop.discover(k), larger, rounds=3)
+
+
+@pytest.mark.parametrize("workers", [1, 2, 4])
+def test_memory_of_discover(note, serve, workers):
+    """On two million rows: the peak of all the processes, above what they held before."""
+    with serve(workers=workers) as server, ThreadPoolExecutor(1) as thread:
+        (shop := server.dataset()).load(generated.retail_like(2_000_000))
+        processes = server.processes()
+        before = resident(processes)
+        search, peak = thread.submit(timed, shop.discover), before
+        while not wait([search], 0.005).done:
+            peak = max(peak, resident(processes))
+        data, more = shop.describe().memory_bytes, peak - before
+        note(seconds=search.result().seconds, mib=more / 2**20, times_the_data=more / data)
 
 
 @pytest.fixture(scope="module")

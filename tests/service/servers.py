@@ -51,6 +51,10 @@ def cores_in_use(processes, seconds=0.25):
     return (used() - before) / seconds
 
 
+def resident(processes):
+    return sum(process.memory_info().rss for process in processes)
+
+
 def with_command(processes, text):
     found = []
     for process in processes:

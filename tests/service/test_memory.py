@@ -15,15 +15,11 @@ from cotally.v1 import service_pb2 as pb
 from tests.public_data import fimi_rows
 from tests.service.data import baskets
 from tests.service.patches import LEAKING, patched
-from tests.service.servers import Server, reason, until
+from tests.service.servers import Server, reason, resident, until
 
 MIB = 2**20
 BUDGET = 1024 * MIB
 REFUSALS = {"NO_SPACE", "OVERLOADED"}
-
-
-def resident(processes):
-    return sum(process.memory_info().rss for process in processes)
 
 
 @pytest.fixture(scope="module")

@@ -20,6 +20,7 @@ FIRST_BUFFER = 256  # for a top-k search, whose floors rise only between buffers
 class FindItemsets:
     search: Search
     max_results: int
+    is_spelled: bool = True  # or else a top-k search gives only what a `Scoreboard` keeps
 
     def run(self, job: Assignment) -> Iterator[Table]:
         return self._most_frequent(job, job.board) if job.board else self._all(job)
@@ -35,6 +36,8 @@ class FindItemsets:
 
     def _most_frequent(self, job: Assignment, board: Leaderboard) -> Iterator[Table]:
         for table in job.grow(self._search_above(board), FIRST_BUFFER):
+            if not self.is_spelled:
+                table = Table(count=table["count"], size=table["items"].sizes)
             found = self._of_kind(table.take(table["count"] >= self.search.floors[0]), job)
             found = board.contenders(Table(found, score=found["count"]))
             board = board.add(found)

@@ -116,7 +116,8 @@ class Scoreboard(Leaderboard):
     """A leaderboard that keeps of each row only what the bar is made of."""
 
     def _entries(self, table: Table) -> Table:
-        return Table(score=table["score"], count=table["count"], size=_sizes(table))
+        sizes = table["size"] if "size" in table else _sizes(table)
+        return Table(score=table["score"], count=table["count"], size=sizes)
 
     def _sizes(self, table: Table) -> AnyArray:
         sizes: AnyArray = table["size"]

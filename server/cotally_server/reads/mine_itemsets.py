@@ -2,12 +2,13 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import AnyArray, Int32Array
 from cotally_server.dataset.snapshot import Snapshot
@@ -25,6 +26,7 @@ from cotally_server.search.scheduler import Scheduler
 from cotally_server.trees.scope import EVERYTHING, Scope
 
 _ROWS_IN_A_PIECE = 2**16
+_MOST_TO_SPELL_AS_FOUND = size_threshold(2**14, 5)
 
 
 class NamedConstraints(NamedTuple):
@@ -140,8 +142,7 @@ def _most_frequent(view: View, plan: MiningPlan, limit: int, live: LiveCopies) -
             if is_last := floor <= plan.mis.min(initial=floor):
                 view.snapshot.release()
             task = FindItemsets(Search.of(kind, plan.constraints, floor), limit)
-            board = Leaderboard(limit + 1, search.ranking.name_order)
-            board = search.best(task, board, search.ranking.anchors)
+            board = _best(search, task, limit + 1, is_last)
             if board.bar or is_last:
                 view.snapshot.release()
                 table, truncated = board.first(limit)
@@ -155,6 +156,17 @@ def _most_frequent(view: View, plan: MiningPlan, limit: int, live: LiveCopies) -
                     )
                 return
         floor = max(floor // 4, 1)
+
+
+def _best(search: Scheduler, task: FindItemsets, k: int, is_last: bool) -> Leaderboard:
+    """A long search meets many times k itemsets, so it finds the bar before it spells any out."""
+    anchors, board = search.ranking.anchors, Leaderboard(k, search.ranking.name_order)
+    if k > _MOST_TO_SPELL_AS_FOUND and task.search.kind != Kind.GENERATORS:
+        scores = search.best(replace(task, is_spelled=False), board.scores(), anchors)
+        if not (scores.bar or is_last):
+            return board
+        board = replace(board, bar=scores.bar)
+    return search.best(task, board, anchors)
 
 
 def _kth_largest(counts: AnyArray, k: int) -> int:
