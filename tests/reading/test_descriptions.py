@@ -79,9 +79,9 @@ def test_a_dropped_line_still_names_the_customer():
 
 
 def test_lines_that_disagree_give_no_value():
-    text = "order,item,shop\n1,fig,n\n1,oat,s\n2,fig,n\n2,oat,n\n3,fig,s\n"
-    baskets = load(text, attribute_columns=["shop"])
-    assert values_of(baskets.attributes["shop"]) == [None, "n", "s"]
+    text = "order,item,zone\n1,fig,n\n1,oat,s\n2,fig,n\n2,oat,n\n3,fig,s\n"
+    baskets = load(text, attribute_columns=["zone"])
+    assert values_of(baskets.attributes["zone"]) == [None, "n", "s"]
     assert "1 order whose lines disagree" in str(baskets.report)
     with pytest.raises(ReadError, match="describes a line"):
         load(text, attribute_columns=["item"], item_column="item")

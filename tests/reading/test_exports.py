@@ -85,6 +85,14 @@ def test_order_ids_that_start_again_are_asked_about(stores, ignore_times):
     assert "days apart" in str(load(text, order_column="Receipt").report)
 
 
+def test_order_ids_that_two_shops_use_on_one_day_are_asked_about():
+    lines = [[store, n, "2024-01-01", item] for store in "AB" for n, item in LINES.to_numpy()]
+    text = as_csv([["Store", "Receipt", "Date", "Item"], *lines])
+    assert rows_of(advised(text)) == list(map(set, BASKETS * 2))
+    assert "differ in 'Store'" in str(load(text, order_column="Receipt").report)
+    assert rows_of(load(text.replace("Store", "Location"))) == list(map(set, BASKETS))
+
+
 def test_an_order_may_run_past_midnight_and_a_few_for_days():
     times = ["2024-01-01 23:59", "2024-01-02 00:01"]
     lines = [[n, time, item] for n in range(20) for time, item in zip(times, "ab", strict=True)]

@@ -2,9 +2,14 @@
 
 import random
 
+import numpy as np
 import pytest
 
 import cotally
+from cotally_server.arrays.rows import Rows
+from cotally_server.dataset.shards import shard_of
+from cotally_server.store.records import Records
+from cotally_server.trees.details import Details
 from tests.service.data import day
 
 
@@ -53,6 +58,15 @@ def test_a_delete_by_content_takes_the_oldest_of_any_customer(shop):
     for left in range(3, 30, 3):
         assert shop.delete([["a"]] * 3).deleted == 3
         assert sorted(row.time for row in shop.export()) == list(map(day, range(left, 30)))
+
+
+def test_equal_events_are_spread_over_the_shards_and_the_oldest_are_deleted(shop):
+    details, serials = Details(None, {1: np.ones(900)}), np.arange(900) * 3
+    events = Records(Rows.of([[]] * 900), serials, serials, serials < 0, details)
+    assert np.bincount(shard_of(events, 3)).min() > 250
+    shop.insert([["a"]] * 40, attributes=[{"n": n} for n in range(40)])
+    assert shop.delete([["a"]], 30).deleted == 30
+    assert [row.attributes["n"] for row in shop.export()] == list(range(30, 40))
 
 
 def test_an_attribute_has_one_kind_while_any_transaction_has_it(shop):

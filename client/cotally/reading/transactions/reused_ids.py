@@ -1,6 +1,7 @@
 """Order ids that start again in each shop or on each day, and so would merge orders."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,43 @@ _PLACE = re.compile(r"(store|shop|branch|location|till|register|terminal)(id|no|
 def check_reuse(
     lines: Table, kept: Mask, orders: list[int], order_of: Indexes, options: Settings
 ) -> list[str]:
-    """Asks if the lines of many orders lie days apart. Where the id was given, it only notes it."""
+    """Asks if many orders have lines days or shops apart. Given the id, it only notes that."""
+    return _check_days(lines, kept, orders, order_of, options) or _check_shops(
+        lines, kept, orders, order_of, options
+    )
+
+
+def _check_shops(
+    lines: Table, kept: Mask, orders: list[int], order_of: Indexes, options: Settings
+) -> list[str]:
+    for at, name in enumerate(lines.names):
+        # The lines of one order may well come from several locations in a warehouse.
+        is_shop = _is_place(name) and not headers.plain(name).startswith("location")
+        if at in orders or not is_shop or pa.types.is_nested(lines.columns[at].type):
+            continue
+        codes = _codes(lines, at, kept)
+        if _are_spread(order_of[codes > 0], codes[codes > 0], 1):
+            own = [headers.spelled(lines.names, each) for each in orders]
+            offer: Settings = {"order_column": [headers.spelled(lines.names, at), *own]}
+            return _doubt(own, f"differ in {listed([name])}", options, [offer])
+    return []
+
+
+def _is_place(name: str) -> bool:
+    return bool(_PLACE.fullmatch(headers.plain(name)))
+
+
+def _doubt(own: list[str], how: str, options: Settings, offers: Iterable[Settings]) -> list[str]:
+    problem = f"Lines with the same {listed(own)} often {how}, so ids may be used again."
+    if options.get("order_column"):
+        return [f"{problem} If they are, repeat --order-column for what tells them apart."]
+    as_it_is = f"If each is one order, name {listed(own)} with --order-column."
+    raise UnclearError(f"{problem} {as_it_is}", *offers)
+
+
+def _check_days(
+    lines: Table, kept: Mask, orders: list[int], order_of: Indexes, options: Settings
+) -> list[str]:
     try:
         dates = time_columns(lines, options)[:1]
         if not dates or not _are_spread(order_of, _codes(lines, dates[0], kept), 1):
@@ -31,32 +68,29 @@ def check_reuse(
         times = read_times(lines.filter(kept, dates), dates, options)
     except UnclearError:  # Either order of day and month shows whether two dates differ.
         told = options | {"date_order": "month-first"}
-        return [] if "date_order" in options else check_reuse(lines, kept, orders, order_of, told)
+        return [] if "date_order" in options else _check_days(lines, kept, orders, order_of, told)
     except ReadError:  # The question may need no times.
         return []
     known = times != NO_TIME
     if not _are_spread(order_of[known], times[known], _DAY):
         return []
     own = [headers.spelled(lines.names, at) for at in orders]
-    problem = f"Lines with the same {listed(own)} often lie days apart, so ids may be used again."
-    if options.get("order_column"):
-        return [f"{problem} If they are, repeat --order-column for what tells them apart."]
 
-    places = [at for at, name in enumerate(lines.names) if _PLACE.fullmatch(headers.plain(name))]
-    others = [at for at, cells in enumerate(lines.columns) if not pa.types.is_nested(cells.type)]
-    choices = [[at] for at in dict.fromkeys(places + others) if at not in dates + orders]
-    offers: list[Settings] = []
-    for added in [*choices, places + dates]:
-        parts = order_of[known].astype(np.int64)
-        for at in added:
-            pairs = parts * (len(lines) + 1) + _codes(lines, at, kept)[known]
-            parts = np.unique(pairs, return_inverse=True)[1]
-        if parts.max() + 1 < 0.8 * len(parts) and not _are_spread(parts, times[known], _DAY):
-            offers.append(
-                {"order_column": [headers.spelled(lines.names, at) for at in added] + own}
-            )
-    as_it_is = f"If each is one order, name {listed(own)} with --order-column."
-    raise UnclearError(f"{problem} {as_it_is}", *offers)
+    def offers() -> Iterator[Settings]:
+        places = [at for at, name in enumerate(lines.names) if _is_place(name)]
+        others = [
+            at for at, cells in enumerate(lines.columns) if not pa.types.is_nested(cells.type)
+        ]
+        choices = [[at] for at in dict.fromkeys(places + others) if at not in dates + orders]
+        for added in [*choices, places + dates]:
+            parts = order_of[known].astype(np.int64)
+            for at in added:
+                pairs = parts * (len(lines) + 1) + _codes(lines, at, kept)[known]
+                parts = np.unique(pairs, return_inverse=True)[1]
+            if parts.max() + 1 < 0.8 * len(parts) and not _are_spread(parts, times[known], _DAY):
+                yield {"order_column": [headers.spelled(lines.names, at) for at in added] + own}
+
+    return _doubt(own, "lie days apart", options, offers())
 
 
 def _codes(lines: Table, column: int, kept: Mask) -> Indexes:
