@@ -15,8 +15,8 @@ from cotally_server.mining.differences import (
     log10_levels,
 )
 from cotally_server.mining.discover import Goal
-from cotally_server.search.conditions import Conditions
-from cotally_server.search.differences import DifferenceSearch
+from cotally_server.search.comparison.best import DifferenceSearch
+from cotally_server.search.comparison.conditions import Conditions
 from cotally_server.trees.scope import EVERYTHING, Field
 
 
@@ -107,7 +107,7 @@ def compare(groups: TwoGroups, cleanup: ExitStack) -> Answer:
     table, ranking, parts = search.best(asked.k), search.ranking, {}
     names = conditions.item_counts.names[ranking.items]
     if table.n:
-        table["owed_to"] = search.owners(table["conditions"])
+        table["owed_to"] = search.verdicts.owners(table["conditions"])
         used = np.unique(table["conditions"].items).tolist()
         parts = {names[rank]: conditions.parts(int(ranking.items[rank])) for rank in used}
     described = Groups(first, second, parts)

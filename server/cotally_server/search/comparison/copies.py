@@ -14,7 +14,7 @@ from cotally_server.mining.growth.database import Database
 from cotally_server.mining.ranking import Ranking
 from cotally_server.pool.pool import Pipeline
 from cotally_server.pool.requests import Holdings, Request
-from cotally_server.search.condition_counts import Groups
+from cotally_server.search.comparison.counts import Groups
 from cotally_server.search.dynamic_cfp_growth import WeightedRows, holders
 from cotally_server.trees.condition_index import rows_of
 
