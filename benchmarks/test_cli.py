@@ -1,4 +1,4 @@
-"""Whole commands, from a warm start to their last line."""
+"""Whole commands, from their start to their last line."""
 
 import gzip
 import os
@@ -23,6 +23,13 @@ def run(*arguments):
 
 def test_help(race):
     race(lambda: run("--help"), limit_ms=300)
+
+
+def test_the_first_answer(note, tmp_path, monkeypatch):
+    """With no kernel compiled."""
+    monkeypatch.setenv("COTALLY_CACHE_DIR", str(tmp_path / "cache"))
+    (file := tmp_path / "baskets.csv").write_text("bread,butter\ntea,milk,sugar\n" * 50)
+    note(seconds=timed(lambda: run("discover", file)).seconds, limit_ms=10_000)
 
 
 def test_discover_on_online_retail(race, shared):

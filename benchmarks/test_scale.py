@@ -13,6 +13,7 @@ from benchmarks import generated
 from benchmarks.timing import timed
 from cotally.v1 import service_pb2 as pb
 from tests.service.servers import TOKEN
+from tests.web.callers import WITH_HTTP, post
 
 # The loads that make a dataset, its smaller size, and a support to mine it at.
 SHAPES = {
@@ -47,6 +48,12 @@ def calls(server, shop, loads, n, support):
     def in_plain_form(method, **fields):
         return partial(plain, server, shop.name, method, **fields)
 
+    def over_http(method, **fields):
+        def call():
+            assert post(server, method, {"dataset": shop.name, **fields}).status == 200
+
+        return call
+
     def command(name, *options):
         return partial(cli, server, name, "--dataset", shop.name, *options)
 
@@ -72,10 +79,12 @@ def calls(server, shop, loads, n, support):
         "query": lambda: shop.query(asked),
         "query, scoped": lambda: shop.query(asked, without=asked[0][:1]),
         "query, plain": in_plain_form("QueryBatch", itemsets=itemsets),
+        "query, HTTP": over_http("QueryBatch", itemsets=itemsets),
         "mine": lambda: shop.mine(**thresholds),
         "mine, closed": lambda: shop.mine(**thresholds, kind="closed"),
         "mine, limit": lambda: shop.mine(limit=1000),
         "mine, plain": in_plain_form("MineMIS", thresholds=thresholds),
+        "mine, HTTP": over_http("MineMIS", thresholds=thresholds),
         "rules": lambda: shop.rules(**thresholds),
         "rules, plain": in_plain_form("MineRules", thresholds=thresholds),
         "discover": shop.discover,
@@ -118,7 +127,7 @@ def test_ten_times_the_data(note, serve, shape):
     generate, n, support = SHAPES[shape]
     seconds, memory = [], []
     for size in (n, 10 * n):
-        with serve() as server:
+        with serve(*WITH_HTTP) as server:
             shop, taken = server.dataset(uuid.uuid4().hex), {}
             for name, call in calls(server, shop, generate(size), size, support).items():
                 taken[name] = timed(call).seconds
