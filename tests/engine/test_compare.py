@@ -132,15 +132,17 @@ def test_only_listed_attributes_are_conditions_and_time_only_if_listed(shop):
 
     assert found() == {("host=b",), ("x",)}
     assert found(excluding=["x", "host"]) == set()
+    assert found(excluding=["x", "host=b"]) == set()
+    assert not shop.compare(**ERRORS, excluding=["host=b"]).unknown_items
     assert found(attributes=["time.hour"], zone="Europe/Paris") == {("time.hour<16",), ("x",)}
 
 
 def test_an_item_and_an_attribute_with_one_text_are_one_condition(shop):
     shop.insert([["os=a", "bad"]] * 30 + [["os=b", "fine"]] * 60)
     shop.insert([["bad", "more"]] * 30, attributes=[{"os": "a"}] * 30)
-    assert [(row.conditions, row.count) for row in shop.compare(1, within=["bad"])] == [
-        (("os=a",), 60)
-    ]
+    (row,) = found = shop.compare(1, within=["bad"])
+    assert (row.conditions, row.count) == (("os=a",), 60)
+    assert len(shop.export(scope=found.scope(row))) == 60
 
 
 def test_a_comparison_needs_a_first_group(shop):

@@ -60,6 +60,13 @@ def test_a_delete_by_content_takes_the_oldest_of_any_customer(shop):
         assert sorted(row.time for row in shop.export()) == list(map(day, range(left, 30)))
 
 
+def test_a_delete_of_a_missing_customer_is_refused(shop):
+    shop.insert([["a"]], customers=["c7"])
+    with pytest.raises(cotally.InvalidArgumentError, match="missing"):
+        shop.delete(customers=["c7", None])
+    assert shop.describe().transactions == 1
+
+
 def test_equal_events_are_spread_over_the_shards_and_the_oldest_are_deleted(shop):
     details, serials = Details(None, {1: np.ones(900)}), np.arange(900) * 3
     events = Records(Rows.of([[]] * 900), serials, serials, serials < 0, details)

@@ -1069,7 +1069,7 @@ class CompareRequest(_message.Message):
 
     @_builtins.property
     def excluding(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Items and attributes to leave out. Empty means none."""
+        """Items, attributes, and conditions as a reply spells them, to leave out. Empty means none."""
 
     @_builtins.property
     def adjustment(self) -> _types_pb2.Adjustment:

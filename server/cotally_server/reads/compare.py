@@ -89,7 +89,7 @@ class TwoGroups:
             if each.field not in unwanted and not each.field.items
         }
         known = [item for item in left_out if item < len(snapshot.counts)]
-        return Conditions(self.first, self.both, list(kept.values()), known)
+        return Conditions(self.first, self.both, list(kept.values()), known, {*asked.excluding})
 
 
 def compare(groups: TwoGroups, cleanup: ExitStack) -> Answer:
@@ -111,4 +111,5 @@ def compare(groups: TwoGroups, cleanup: ExitStack) -> Answer:
         used = np.unique(table["conditions"].items).tolist()
         parts = {names[rank]: conditions.parts(int(ranking.items[rank])) for rank in used}
     described = Groups(first, second, parts)
-    return Answer(both.state, table, names, snapshot.unknown, table.n == asked.k, described)
+    unknown = tuple(name for name in snapshot.unknown if name not in conditions.dropped)
+    return Answer(both.state, table, names, unknown, table.n == asked.k, described)

@@ -207,12 +207,15 @@ def delete(request: pb.DeleteRequest, limits: Limits, cancel: Cancel) -> writes.
         != 1
     ):
         raise InvalidArgumentError(
-            "A delete needs exactly one of `transactions`, `ids`, `customers` and `before`."
+            "A delete needs exactly one of `transactions`, `ids`, `customers` and `before`. An "
+            "empty list counts as none, so make no call when there is nothing to delete."
         )
     if request.HasField("limit") + request.all_occurrences > bool(rows.rows.n):
         raise InvalidArgumentError(
             "`limit` and `all_occurrences` go only with `transactions`, and not with each other."
         )
+    if not all(request.customers):
+        raise InvalidArgumentError("A customer is a non-empty string, but one is empty or missing.")
     if request.ids:
         if not all(request.ids):
             raise InvalidArgumentError("An id is a non-empty string, but one is empty.")

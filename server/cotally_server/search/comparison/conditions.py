@@ -21,8 +21,15 @@ class Conditions:
     """Items keep their ids. The attributes' conditions follow, and then the first group's mark."""
 
     def __init__(
-        self, first: View, both: View, columns: list[Column], left_out: Collection[int]
+        self,
+        first: View,
+        both: View,
+        columns: list[Column],
+        left_out: Collection[int],
+        unwanted: Collection[bytes],
     ) -> None:
+        """`left_out` are items, and `unwanted` the texts of other conditions."""
+        self._unwanted, self.dropped = unwanted, set[bytes]()
         self._both, items = both, first.item_counts()
         self._names, self._parts = [items.names[: len(items.counts)]], dict[int, NamedCondition]()
         self._in_first, self._in_both = [first.counts.copy()], [both.counts.copy()]
@@ -84,6 +91,7 @@ class Conditions:
         items = snapshot.vocabulary.find(Texts.of(names), snapshot.limits)
         twins = np.flatnonzero((items >= 0) & (items < self._items))
         for value, item in zip(values[twins].tolist(), items[twins].tolist(), strict=True):
+            self._parts[item] = self._parts[ids[value]]  # since `where` matches the two
             self._others[item], ids[value] = Condition(field, (value,), items=(item,)), -1
         for counts in (self._in_first, self._in_both):  # which may now be too high, at no harm
             counts[0][items[twins]] += counts[-1][twins]
@@ -118,6 +126,8 @@ class Conditions:
         self._parts.update(enumerate(parts, self._size))
         self._size += len(names)
         self._names.append(np.fromiter(names, object, len(names)))
-        self._in_first.append(np.array(in_first, np.int32))
-        self._in_both.append(np.array(in_both, np.int32))
+        is_wanted = np.array([name not in self._unwanted for name in names], np.int32)
+        self.dropped.update(name for name in names if name in self._unwanted)
+        self._in_first.append(np.array(in_first, np.int32) * is_wanted)
+        self._in_both.append(np.array(in_both, np.int32) * is_wanted)
         return ids
