@@ -12,8 +12,9 @@ import pytest
 
 import cotally
 from benchmarks import generated
+from benchmarks.timing import timed
 from tests.service.data import sql
-from tests.service.servers import TOKEN, cores_in_use, until
+from tests.service.servers import TOKEN, cores_in_use, paused, until
 
 ROWS = int(os.environ.get("ROWS", "5000000"))
 LIMIT_MS = 100
@@ -101,6 +102,14 @@ def test_longest_waits(server, orders, probed):
         shop.set_window(max_age=timedelta(seconds=ROWS * 0.3))
     with probed("drop", own_queries=False):
         shop.drop()
+
+
+def test_a_stopped_worker(server, note):
+    """How long a query waits for its replacement."""
+    with paused(server.workers()[:1]):
+        verdicts, seconds = timed(lambda: server.dataset().query(PAIR))
+    assert verdicts[0].count == 1
+    note(seconds=seconds, limit_ms=15_000)
 
 
 def test_idle_windows(server, note):
