@@ -33,6 +33,7 @@ from cotally_server.trees.tally import NO_TALLY, Labels, StratumCounts, Tally, a
 _WORDS_TO_RECOUNT, _WORDS_TO_RECOUNT_LONG_ITEMSETS = size_threshold(320, 8), size_threshold(768, 8)
 _SLOTS_IN_A_LONG_ITEMSET = 32
 _WORDS_IN_A_BLOCK, _SLOTS_FOR_BLOCKS = size_threshold(2**10, 8), size_threshold(64, 2)
+_LOOKS_TO_REPAY_BITMAPS = size_threshold(4, 1)  # at each tid's stratum
 _OPERAND_BITMAPS = 16  # at least this many of full length; a rare item's frame holds far more
 
 
@@ -74,9 +75,9 @@ def count_by_stratum(
     row_of_node = np.full(len(tree.item), -1, np.int32)
     row_of_node[tree.nodes] = tree.slots
     most = itemsets.least(with_room(index.covers.size, tree.items)).sum(dtype=np.int64)
-    tally = Tally.of(
-        labels.with_bitmaps() if most > index.tids else labels, row_of_node, itemsets.n
-    )
+    if most > _LOOKS_TO_REPAY_BITMAPS * index.tids:
+        labels = labels.with_bitmaps()
+    tally = Tally.of(labels, row_of_node, itemsets.n)
     count_on_index(index, scope, tree, cancel, tally)
     return tally.result()
 
