@@ -31,7 +31,7 @@ from cotally_server.trees.tally import NO_TALLY, Labels, StratumCounts, Tally, a
 
 # Up to these, counting a subset again is quicker than finding that two itemsets share it.
 _WORDS_TO_RECOUNT, _WORDS_TO_RECOUNT_LONG_ITEMSETS = size_threshold(320, 8), size_threshold(768, 8)
-_SLOTS_IN_A_LONG_ITEMSET = 32
+_SLOTS_IN_A_LONG_ITEMSET = 128
 _WORDS_IN_A_BLOCK, _SLOTS_FOR_BLOCKS = size_threshold(2**10, 8), size_threshold(64, 2)
 _LOOKS_TO_REPAY_BITMAPS = size_threshold(4, 1)  # at each tid's stratum
 _OPERAND_BITMAPS = 16  # at least this many of full length; a rare item's frame holds far more
