@@ -130,8 +130,9 @@ def test_a_delete_that_rebuilds_a_full_server_keeps_to_the_budget(new_server):
         with suppress(cotally.NoSpaceError):
             for seed in count():
                 rows = shop.load(generated.retail_like(50_000, seed)).transactions
-        assert server.metric("memory_held_bytes") > BUDGET // 2 * 0.7
-        assert shop.set_window(max_transactions=rows * 6 // 10).expired == rows - rows * 6 // 10
+        assert server.metric("memory_held_bytes") > BUDGET // 2 * 0.6
+        kept = rows * 65 // 100  # nearly the most that a delete's rebuild can have to copy
+        assert shop.set_window(max_transactions=kept).expired == rows - kept
 
 
 def test_a_call_is_ended_if_memory_runs_out_that_no_estimate_knew_of(new_server, tmp_path):

@@ -12,7 +12,7 @@ from cotally_server.limits import MIB
 _ALWAYS_GRANTED = 4 * MIB  # so that a server that is full of data still answers small calls
 _TRIFLE = MIB // 16  # not worth the time to count
 _SECONDS_TO_OUTLAST = 3
-_PARTS_FOR_A_REBUILD = 3  # one such part of the largest holding is kept free
+_PARTS_FOR_A_REBUILD = 2  # one such part of the largest holding is kept free
 _FREELY = nullcontext()
 
 

@@ -6,6 +6,7 @@ one tree. A node at which rows end keeps its index through splits and merges, an
 its row elsewhere. Only its writer may look at a MEIT; others read its `paths`, or a copy.
 """
 
+from collections.abc import Callable
 from copy import copy
 from typing import Annotated, NamedTuple
 
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from cotally_server.arrays.jit import inline, kernel
 from cotally_server.arrays.rows import Rows, mix
 from cotally_server.arrays.runs import copy_run
-from cotally_server.arrays.types import Int32Array, Int64Array, resized, with_room
+from cotally_server.arrays.types import AnyArray, Int32Array, Int64Array, resized, with_room
 from cotally_server.trees.paths import LINK, ROOT, LinkArray, Paths
 
 _NODE = np.dtype(
@@ -105,27 +106,27 @@ class Meit:
 
     def settle(self) -> None:
         """After a large insert, gives back unused room, and lets the paths share all they can."""
-        tree, used = self.tree, len(self.nodes)
-        nodes = resized(tree.nodes, min(len(tree.nodes), used * 17 // 16))
-        labels = resized(tree.labels, min(len(tree.labels), len(self.labels) * 17 // 16))
-        self.tree = tree._replace(nodes=nodes, labels=labels, links=np.zeros(len(nodes), LINK))
+        nodes = min(len(self.tree.nodes), len(self.nodes) * 17 // 16)
+        labels = min(len(self.tree.labels), len(self.labels) * 17 // 16)
+        self._resize(resized, links=0, nodes=nodes, labels=labels)
+        self._resize(resized, links=nodes)
         for field in ("start", "size", "parent"):
-            self.tree.links[field] = nodes[field]
-        if len(tree.buckets) > len(nodes):
-            self._rehash(len(nodes) // 2)
+            self.tree.links[field] = self.tree.nodes[field]
+        if len(self.tree.buckets) > nodes:
+            self._rehash(nodes // 2)
 
     def _reserve(self, nodes: int, labels: int) -> None:
-        tree = self.tree
-        nodes += int(tree.state[_NODES])
-        labels += int(tree.state[_LABELS])
-        if nodes > len(tree.nodes) or labels > len(tree.labels):
-            self.tree = tree._replace(
-                nodes=with_room(tree.nodes, nodes),
-                labels=with_room(tree.labels, labels),
-                links=with_room(tree.links, nodes),
-            )
-        if nodes > 2 * len(tree.buckets):
+        nodes += int(self.tree.state[_NODES])
+        labels += int(self.tree.state[_LABELS])
+        if nodes > len(self.tree.nodes) or labels > len(self.tree.labels):
+            self._resize(with_room, nodes=nodes, labels=labels, links=nodes)
+        if nodes > 2 * len(self.tree.buckets):
             self._rehash(nodes * 2 // 3)
+
+    def _resize(self, how: Callable[[AnyArray, int], AnyArray], **sizes: int) -> None:
+        """One array at a time, so that only one is ever held twice."""
+        for name, size in sizes.items():
+            self.tree = self.tree._replace(**{name: how(getattr(self.tree, name), size)})
 
     def _rehash(self, least: int) -> None:
         buckets = np.zeros(1 << least.bit_length(), np.int32)
