@@ -21,8 +21,6 @@ _MOST_KERNELS = 2048  # whose numbers fit in the smallest pipe
 def precompile(module: str) -> None:
     """Only speed depends on it: importing the module compiles what is left, and reports errors."""
     processes = min(machine.cores(), machine.memory() // _BYTES_FOR_A_PROCESS, _MOST_PROCESSES)
-    if processes < 2:
-        return
     numbers, feed = os.pipe()
     with ExitStack() as stack:
         stack.callback(os.close, numbers)
@@ -30,7 +28,7 @@ def precompile(module: str) -> None:
             file.write(b"".join(map(_NUMBER.pack, range(_MOST_KERNELS))))
         command = [sys.executable, "-P", "-m", __name__, module]
         started = []
-        for _ in range(processes):
+        for _ in range(max(processes, 1)):
             process = subprocess.Popen(command, stdin=numbers, stderr=subprocess.DEVNULL)
             stack.enter_context(process)
             stack.callback(process.kill)

@@ -1,7 +1,6 @@
 """Starts the parts of the server in order, runs until told to stop, and drains."""
 
 import gc
-import importlib
 import logging
 import os
 import signal
@@ -77,7 +76,6 @@ def _compile_if_cold() -> None:
         with cache.compiling():
             if not cache.is_warm():  # another start may have done it meanwhile
                 precompile("cotally_server.rpc.server")
-            importlib.import_module("cotally_server.rpc.server")
     except PermissionError as error:
         raise StartError(
             f"{error}. Set COTALLY_CACHE_DIR to a folder that can be written."

@@ -26,6 +26,7 @@ from numba.extending import intrinsic
 
 from cotally_server.arrays.cache import cache_folder
 from cotally_server.arrays.checked import IS_CHECKED
+from cotally_server.arrays.compiler import KernelCompiler
 from cotally_server.arrays.types import BoolArray, Int32Array
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -35,6 +36,7 @@ _OPTIONS = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
     "boundscheck": IS_CHECKED,
+    "pipeline_class": KernelCompiler,
 }
 _SCALARS = {type(None): types.none, int: types.int64, float: types.float64, bool: types.boolean}
 _PACKAGE = __name__.partition(".")[0]
@@ -153,7 +155,7 @@ def _numba_type(hint: Any) -> Any:
 def _fingerprint(module: str) -> str:
     """Changes with any module that `module` depends on. numba's cache watches only the one file."""
     sources = {module, __name__}
-    pending = [module]
+    pending = [*sources]
     while pending:
         for value in list(vars(sys.modules[pending.pop()]).values()):
             origin = (
