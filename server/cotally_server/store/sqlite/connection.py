@@ -70,7 +70,7 @@ class SharedConnection:
         self._folder, self._log = folder, log
         sql.execute("PRAGMA secure_delete = ON")
         sql.execute("PRAGMA cache_size = -16384")
-        sql.execute(f"PRAGMA wal_autocheckpoint = {2 * self.commit_pages}")
+        sql.execute(f"PRAGMA wal_autocheckpoint = {self.commit_pages}")
         sql.execute(f"PRAGMA journal_size_limit = {4 * self.commit_pages * PAGE_BYTES}")
 
     def begin(self) -> _SharedTransaction:
@@ -109,8 +109,9 @@ class SharedConnection:
             self.sql.execute(f"PRAGMA busy_timeout = {_MILLISECONDS_TO_WAIT_FOR_A_LOCK}")
 
     def vacuum(self, pages: int) -> None:
+        """The file shrinks at a checkpoint, and would stall its writers if by much at once."""
         self.commit()
-        self.sql.executescript(f"PRAGMA incremental_vacuum({pages})")
+        self.sql.executescript(f"PRAGMA incremental_vacuum({pages}); PRAGMA wal_checkpoint")
 
 
 class SqliteSession(Session):
