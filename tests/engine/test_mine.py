@@ -188,6 +188,23 @@ def test_a_live_copy_of_real_data_gives_the_same_stream_as_a_fresh_one(shared, s
             assert list(shop.rules(**best)) == list(fresh.rules(**best))
 
 
+@given(strategies.seeds)
+def test_a_live_copy_takes_in_items_that_leap_from_rare_to_frequent(holding, seed):
+    rng = random.Random(seed)
+    with holding(held := strategies.baskets(rng, 60) + [["staple"]] * 30) as shop:
+        for _ in range(2):
+            shop.mine(min_count=6)
+        for step in range(4):
+            added = [[*rng.choice(held), f"new {rng.randint(0, step)}"] for _ in range(8)]
+            shop.insert(added)
+            shop.delete([held.pop(0)])
+            held += added
+            kind = rng.choice(["all", "closed", "maximal", "generators"])
+            result = shop.mine(min_count=6, kind=kind)
+            assert counts(result) == dict(naive.Data(held).mine(kind, min_count=6))
+            assert result.live_copy
+
+
 def test_thresholds_that_are_asked_again_run_on_the_live_copy(shop):
     for times in range(1, 5):
         shop.insert([["a", "b"], ["b", "c"]] * 2)

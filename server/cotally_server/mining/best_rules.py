@@ -106,7 +106,7 @@ class RuleSearch:
             np.empty(ranks * (longest + 1), _ENTRY),
             np.empty(longest + ranking.required + 1, np.int32),
             bitmaps.empty((2 * longest + 3) * len(self._data.everything)),
-            np.zeros(ranks, np.int32),
+            np.zeros(database.items, np.int32),
             Rows(np.zeros(most + 1, np.int64), np.empty(most * longest, np.int32)),
             np.empty(most, np.int32),
         )
@@ -211,7 +211,7 @@ def _open(data: _Data, goal: RuleGoal, bar: Bar, work: _Work, consequent: Int32A
     frame["size"], frame["anchor"], frame["hits"], frame["misses"] = size, anchor, hits, misses
 
     listed = 0
-    for item in range(len(work.tally) - 1, data.required - 1, -1):
+    for item in range(len(data.thresholds) - 1, data.required - 1, -1):
         work.entries[listed]["item"], work.entries[listed]["misses"] = item, -1
         listed += not (goal.not_antecedent[item] or item in consequent)
     return listed

@@ -82,7 +82,7 @@ def _count_pairs(items: Int32Array, rows: Spans, anchors: Int32Array, out: Rows)
     """Row i of `out` gets anchor i's count with each of the first ranks."""
     for index, anchor in enumerate(anchors):
         counts = out.items[out.starts[index] : out.starts[index + 1]]
-        for at in range(rows.starts[anchor], rows.starts[anchor + 1]):
+        for at in range(rows.starts[anchor], rows.stops[anchor]):
             prefetch(items, run_of(rows.spans[min(at + ROWS_AHEAD, len(rows.spans) - 1)])[0])
             start, size = run_of(rows.spans[at])
             for item in items[start : start + size]:

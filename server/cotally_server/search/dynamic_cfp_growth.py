@@ -50,6 +50,8 @@ def holders(pool: Pool, occurrences: int) -> list[int]:
 class PrunedCopy:
     """Only making it needs the snapshot."""
 
+    growth = 1.0  # its memory, beside a plain copy's
+
     def __init__(
         self,
         view: View,
@@ -75,7 +77,7 @@ class PrunedCopy:
         by_row = _BYTES_FOR_A_ROW + _BYTES_FOR_AN_OCCURRENCE * source.tags
         whole = _BYTES_FOR_AN_OCCURRENCE * occurrences + by_row * n
         self.holders = holders(self._pool, int(occurrences * share))
-        self.nbytes = int(len({*self.holders}) * whole * share)
+        self.nbytes = int(len({*self.holders}) * whole * share * self.growth)
         cleanup.enter_context(snapshot.budget.reserve(self.nbytes + sum(snapshot.shard_bytes)))
         cleanup.callback(self.finish)
         # Only in dense data are many rows equal that the MEIT hasn't merged.

@@ -1,7 +1,7 @@
 """Dynamic MIS (Abuzayed and Ergenç 2017): the copy stays live, for thresholds that are asked again.
 
-It holds the almost frequent items too, so items cross the threshold by a change of rank alone. A
-search first merges in the rows written since the last, and sorts only the rows that they disturb.
+The workers hold it as a MIS-tree, with the almost frequent items too. A search first updates that
+with the rows written since the last.
 """
 
 import threading
@@ -9,22 +9,21 @@ from collections.abc import Callable, Hashable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
 
 import numpy as np
 
+from cotally_server.arrays import bitmaps
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import Int32Array
+from cotally_server.dataset.shards import ShardKey
 from cotally_server.dataset.view import View
-from cotally_server.mining.growth.database import Database
-from cotally_server.mining.growth.updated import LiveDatabase
+from cotally_server.mining.growth.mis_tree import MisTree
 from cotally_server.mining.live import with_margin
 from cotally_server.mining.ranking import Ranking, labels_for
 from cotally_server.pool.pool import Pipeline
 from cotally_server.pool.requests import Holdings, Request
 from cotally_server.search.dynamic_cfp_growth import (
-    CopiedRows,
     PrunedCopy,
     WeightedRows,
     pruned_copy,
@@ -35,6 +34,8 @@ _MOST_LIVE_COPIES = 16
 
 
 class LiveCopy(PrunedCopy):
+    growth = 1.75  # with its links, its spare room and its bag
+
     def __init__(
         self, view: View, items: Int32Array, cleanup: ExitStack, keep: Callable[["LiveCopy"], None]
     ) -> None:
@@ -57,20 +58,34 @@ class LiveCopy(PrunedCopy):
             return False
         labels = labels_for(self.items, len(view.counts))
         self.is_complete, self.ids = False, len(labels)
+        written = [(changes.added.rows, labels, 1), (changes.removed.rows, labels, -1)]
         self._room_for_changes -= changes.added.n + changes.removed.n
+        if (labels[ranking.items] < 0).any():
+            # Some item has leapt over the margin. Its rows are replaced by ones that have it.
+            items = _with_almost_frequent(view, ranking)
+            newcomers = items[labels[items] < 0]
+            self._room_for_changes -= 2 * int(view.counts[newcomers].sum(dtype=np.int64))
+            if self._room_for_changes < 0:
+                return False
+            snapshot, self.items = view.snapshot, np.append(self.items, newcomers)
+            rows = Rows.concatenate(snapshot.ask_shards(_RowsWith(snapshot.shards, newcomers)))
+            written += [(rows, labels, -1), (rows, labels_for(self.items, self.ids), 1)]
         self._changes = [
-            (rows.relabel(labels), np.full(rows.n, sign, np.int32))
-            for rows, sign in ((changes.added.rows, 1), (changes.removed.rows, -1))
+            (rows.relabel(by_id), np.full(rows.n, sign, np.int32))
+            for rows, by_id, sign in written
             if rows.n
         ]
-        return self._room_for_changes >= 0 and bool((labels[ranking.items] >= 0).all())
+        return self._room_for_changes >= 0
 
     def complete(self, pipeline: Pipeline, cancel: Cancel) -> None:
+        request: Request[None]
         if self._changes is None:
             super().complete(pipeline, cancel)
+            request = _Plant(self.key)
         else:
-            for worker in {*self.holders}:
-                pipeline.defer(worker, _Update(self.key, self._changes))
+            request = _Update(self.key, self._changes)
+        for worker in {*self.holders}:
+            pipeline.defer(worker, request)
 
     def finish(self) -> None:
         if self.is_complete:
@@ -85,24 +100,34 @@ class LiveCopy(PrunedCopy):
         super().finish()
 
 
-class _LiveRows:
-    """A live copy as a worker holds it, from its second search on."""
+def _with_almost_frequent(view: View, ranking: Ranking) -> Int32Array:
+    near = view.counts >= with_margin(ranking.thresholds[ranking.anchors].min())
+    near[ranking.items] = False
+    return np.append(ranking.items, np.flatnonzero(near)).astype(np.int32)
 
-    def __init__(self, searched: CopiedRows) -> None:
-        assert searched.bag
-        (ranks, _), database = cast(tuple[tuple[bytes, int], Database], searched.ordered)
-        self._bag, self._live = searched.bag, LiveDatabase(database, np.frombuffer(ranks, np.int32))
-        self._has_changed = False
 
-    def add(self, rows: Rows, weights: Int32Array) -> None:
-        self._bag.add(rows, weights)
-        self._has_changed = True
+@dataclass
+class _RowsWith(Request[Rows]):
+    """Those that hold any of some items."""
 
-    def in_order(self, ranks: Int32Array, ranking: Ranking) -> Database:
-        if self._has_changed or not np.array_equal(ranks, self._live.ranks):
-            self._live = self._live.update(self._bag.rows, self._bag.weights, ranks, ranking)
-            self._has_changed = False
-        return self._live.database
+    shard: ShardKey
+    items: Int32Array
+
+    def run(self, worker: Holdings, cancel: Cancel) -> Rows:
+        shard = self.shard.find(worker)
+        others = shard.index.lacking(shard.alive, self.items[:, None].tolist())
+        return shard.rows(bitmaps.members(shard.alive & ~others))
+
+
+@dataclass
+class _Plant(Request[None]):
+    """Makes a MIS-tree of a whole copy."""
+
+    background = True
+    copy: str
+
+    def run(self, worker: Holdings, cancel: Cancel) -> None:
+        worker[self.copy] = MisTree(worker[self.copy].bag)
 
 
 @dataclass
@@ -112,8 +137,6 @@ class _Update(Request[None]):
     changes: list[WeightedRows]
 
     def run(self, worker: Holdings, cancel: Cancel) -> None:
-        if isinstance(worker[self.copy], CopiedRows):
-            worker[self.copy] = _LiveRows(worker[self.copy])
         for rows, weights in self.changes:
             worker[self.copy].add(rows, weights)
 
@@ -141,17 +164,17 @@ class LiveCopies:
             self._asked[key] = None
             if len(self._asked) > _REMEMBERED_THRESHOLDS:
                 del self._asked[next(iter(self._asked))]
-        if copy and copy.catch_up(view, ranking):
-            self.reuses += 1
-            cleanup.callback(copy.finish)
-            return copy
         if copy:
-            copy.free()
+            with ExitStack() as unless_reused:
+                unless_reused.callback(copy.free)
+                if copy.catch_up(view, ranking):
+                    unless_reused.pop_all()
+                    cleanup.callback(copy.finish)
+                    self.reuses += 1
+                    return copy
         if not (is_asked_again and self._memory):
             return pruned_copy(view, ranking, cleanup)
-        near = view.counts >= with_margin(ranking.thresholds[ranking.anchors].min())
-        near[ranking.items] = False
-        items = np.append(ranking.items, np.flatnonzero(near)).astype(np.int32)
+        items = _with_almost_frequent(view, ranking)
         return LiveCopy(view, items, cleanup, partial(self._keep, key))
 
     def clear(self) -> None:

@@ -92,7 +92,7 @@ def _list_entries(work: Work, anchor: int) -> int:
 
     Returns how many they are, or -1 for want of room.
     """
-    state, (starts, spans) = work.state[0], work.spans
+    state, (starts, stops, spans) = work.state[0], work.spans
     ranks = len(work.ranking.items) if is_condensed(work.search) else anchor + 1
     least = least_count(work, work.ranking.required + 1, anchor)
     least = work.least_threshold if work.search.kind == MAXIMAL else least
@@ -100,10 +100,11 @@ def _list_entries(work: Work, anchor: int) -> int:
         if not _gather_covers(work, anchor):
             return -1
     elif not (work.is_shared and state["item_covers"]):
-        own = spans if work.is_shared else spans[starts[anchor] : starts[anchor + 1]]
+        own = spans if work.is_shared else spans[starts[anchor] : stops[anchor]]
         state["words"], items = give_bits(own, work.conditional)
         state["row_size"] = items // max(len(own), 1)
-        built = len(work.ranking.items) if work.is_shared else ranks
+        is_whole = work.is_shared or is_condensed(work.search)
+        built = len(work.conditional.tally) if is_whole else ranks
         # Clearing and counting a cover for every rank may cost less than finding which are needed.
         words = built * (state["words"] + _WORDS_FOR_A_COVER)
         tally = _WORDS_FOR_A_TALLY_IN_CACHE if words < _WORDS_IN_A_CACHE else _WORDS_FOR_A_TALLY

@@ -48,7 +48,7 @@ def _once(make: Callable[["Database"], _Part]) -> Callable[["Database"], _Part]:
 
 
 class Database:
-    """Weighted rows of ranks. It never changes, so any number of searches can share it."""
+    """Weighted rows of ranks. It doesn't change during a search, so its threads can share it."""
 
     def __init__(
         self, rows: Rows, weights: Int32Array, ranking: Ranking, tags: AnyArray | None = None

@@ -102,8 +102,8 @@ class Growth:
             work.state["anchors_opened"] = 0
             return work
         self._out = Output.with_room(0, database.longest)
-        ranks = len(ranking.items)
-        most = blocks.most_members if blocks.width else int(np.diff(spans.starts).max())
+        ranks = database.items
+        most = blocks.most_members if blocks.width else int((spans.stops - spans.starts).max())
         return Work(
             spans,
             blocks,

@@ -23,12 +23,16 @@ PLANES, FIRST_VERSUS_PLANE = 64, 32
 ROWS_AHEAD = 24  # to prefetch, since an item's rows are scattered
 
 _PLANE_BITS, _SIZE_BITS = 6, 21  # a row must fit in a reply, which keeps it shorter than that
+ONE_MORE_ITEM = 1 << _PLANE_BITS  # added to a span
+
+_NO_LINKS = np.zeros(0, np.int32)
 
 
 class Spans(NamedTuple):
-    """List i is spans[starts[i] : starts[i + 1]]."""
+    """List i is spans[starts[i] : stops[i]]."""
 
     starts: Int64Array
+    stops: Int64Array
     spans: Int64Array
 
     @staticmethod
@@ -45,16 +49,22 @@ class Spans(NamedTuple):
             list(spread(_count_spans, parts, own_weights, counts))
             starts = offsets(counts.T.reshape(-1))
             spans = np.empty(starts[-1], np.int64)
-            outs = [Spans(starts[first:-1:threads].copy(), spans) for first in range(threads)]
-            list(spread(_list_by_item, parts, own_weights, repeat(whole), outs))
-        return Spans(starts[::threads].copy(), spans)
+            outs = [Spans(starts, starts[n:-1:threads].copy(), spans) for n in range(threads)]
+            list(spread(Spans.add, outs, parts, own_weights, repeat(whole)))
+        return Spans(starts[:-1:threads].copy(), outs[-1].stops, spans)
 
     @staticmethod
     def of_all(rows: Rows, weights: Int64Array) -> "Spans":
         """One list, of whole rows."""
         spans = np.empty(np.bitwise_count(weights).sum(), np.int64)
         _list_all(rows, weights, spans)
-        return Spans(np.array([0, len(spans)]), spans)
+        return Spans(np.array([0]), np.array([len(spans)]), spans)
+
+    def add(
+        self, rows: Rows, weights: Int64Array, whole: bool, links: Int32Array = _NO_LINKS
+    ) -> None:
+        """To lists that have room. `links` gets, by occurrence, where its last span is."""
+        _list_by_item(rows, weights, whole, self, links)
 
 
 @inline
@@ -85,8 +95,10 @@ def _count_spans(rows: Rows, weights: Int64Array, counts: Int32Array) -> None:
 
 
 @kernel
-def _list_by_item(rows: Rows, weights: Int64Array, whole: bool, out: Spans) -> None:
-    step = 0 if whole else span_of(0, 1, 0)
+def _list_by_item(
+    rows: Rows, weights: Int64Array, whole: bool, out: Spans, links: Int32Array
+) -> None:
+    step = 0 if whole else ONE_MORE_ITEM
     for row, weight in enumerate(weights):
         start, stop, planes = rows.starts[row], rows.starts[row + 1], weight
         while planes:
@@ -94,9 +106,10 @@ def _list_by_item(rows: Rows, weights: Int64Array, whole: bool, out: Spans) -> N
             planes &= planes - 1
             for at in range(start, stop):
                 item = np.uint32(rows.items[np.uint64(at)])
-                span += step
-                out.spans[np.uint64(out.starts[item])] = span
-                out.starts[item] += 1
+                span, place = span + step, out.stops[item]
+                out.spans[np.uint64(place)], out.stops[item] = span, place + 1
+                if len(links):
+                    links[np.uint64(at)] = place
 
 
 @kernel
