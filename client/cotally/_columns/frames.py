@@ -66,10 +66,8 @@ def to_arrow(parts: Sequence[Columns], *, coded: bool = True) -> pyarrow.Table:
                 np.append(0, column.sizes.cumsum()), convert(column.itemsets)
             )
         if isinstance(column, ItemLists):
-            names, codes = (
-                convert(column.names),
-                pa.array(column.items).cast(pa.int32(), safe=False),
-            )
+            names = convert(column.names)
+            codes = pa.array(column.items).cast(pa.int32(), safe=False)
             items = (
                 pa.DictionaryArray.from_arrays(codes, names, safe=False)
                 if coded

@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from cotally_server.arrays.jit import call_llvm, inline, instruction
+from cotally_server.arrays.jit import call_llvm, inline, instruction, pointer_to
 from cotally_server.arrays.types import Int32Array, Int64Array, UInt64Array
 
 LANES = 8
@@ -54,7 +54,7 @@ def members(bitmap: UInt64Array) -> Int32Array:
 
 
 def _load(builder: Any, words: Any, at: Any) -> Any:
-    return builder.load(builder.bitcast(builder.gep(words, [at]), _VECTOR.as_pointer()), align=8)
+    return builder.load(pointer_to(builder, _VECTOR, words, at), align=8)
 
 
 def _emit_count(builder: Any, *arguments: Any, store: bool, weighted: bool) -> Any:
@@ -65,16 +65,12 @@ def _emit_count(builder: Any, *arguments: Any, store: bool, weighted: bool) -> A
     total = cgutils.alloca_once(builder, _VECTOR)
     builder.store(_VECTOR(None), total)
     with cgutils.for_range_slice(builder, _WORD(0), words, _WORD(LANES)) as (word, _):
-
-        def vector_at(start: Any) -> Any:
-            return builder.bitcast(builder.gep(start, [word]), _VECTOR.as_pointer())
-
-        both = builder.and_(*(builder.load(vector_at(start), align=8) for start in starts[-2:]))
+        both = builder.and_(*(_load(builder, start, word) for start in starts[-2:]))
         if store:
-            builder.store(both, vector_at(starts[0]), align=8)
+            builder.store(both, pointer_to(builder, _VECTOR, starts[0], word), align=8)
         counts = call_llvm(builder, f"llvm.ctpop.v{LANES}i64", _VECTOR, both)
         if weighted:
-            counts = builder.shl(counts, builder.load(vector_at(shifts), align=8))
+            counts = builder.shl(counts, _load(builder, shifts, word))
         builder.store(builder.add(builder.load(total), counts), total)
     return call_llvm(builder, f"llvm.vector.reduce.add.v{LANES}i64", _WORD, builder.load(total))
 
@@ -146,7 +142,7 @@ def _emit_fill(builder: Any, bitmaps: Any, at: Any, words: Any, value: Any) -> N
     vector = builder.insert_element(_VECTOR(None), value, cgutils.int32_t(0))
     vector = builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, LANES)(None))
     with cgutils.for_range_slice(builder, at, builder.add(at, words), _WORD(LANES)) as (word, _):
-        place = builder.bitcast(builder.gep(bitmaps, [word]), _VECTOR.as_pointer())
+        place = pointer_to(builder, _VECTOR, bitmaps, word)
         builder.store(vector, place, align=8)
 
 

@@ -189,8 +189,13 @@ def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
+def pointer_to(builder: Any, kind: Any, data: Any, at: Any) -> Any:
+    """To data[at], as the start of a value of another kind."""
+    return builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
+
+
 def emit_prefetch(builder: Any, data: Any, at: Any) -> None:
-    address = builder.bitcast(builder.gep(data, [at]), cgutils.voidptr_t)
+    address = pointer_to(builder, cgutils.int8_t, data, at)
     read, keep, is_data = map(cgutils.int32_t, (0, 3, 1))
     call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, is_data)
 

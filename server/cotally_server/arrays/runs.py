@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from cotally_server.arrays.jit import call_llvm, inline, instruction
+from cotally_server.arrays.jit import call_llvm, inline, instruction, pointer_to
 from cotally_server.arrays.types import Int32Array, UInt64Array
 
 LANES = 16
@@ -86,7 +86,7 @@ def _emit_matches(builder: Any, values: Any, *runs: Any) -> Any:
 def _emit_look_up(builder: Any, bitmaps: Any, at: Any, values: Any, start: Any, size: Any) -> Any:
     mask = _first_lanes(builder, size)
     bits = _load(builder, values, start, mask)
-    base = builder.bitcast(builder.gep(bitmaps, [at]), _INTEGER.as_pointer())
+    base = pointer_to(builder, _INTEGER, bitmaps, at)
     places, halves = builder.lshr(bits, _VECTOR([5] * LANES)), _VECTOR(None)
     for lane in map(_INTEGER, range(LANES)):
         half = builder.load(builder.gep(base, [builder.extract_element(places, lane)]))

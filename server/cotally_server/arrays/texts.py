@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 
 from cotally_server.arrays.bitmaps import lowest_bit
-from cotally_server.arrays.jit import brief_kernel, instruction
+from cotally_server.arrays.jit import brief_kernel, instruction, pointer_to
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import AnyArray, ByteArray, Int64Array
 
@@ -60,7 +60,7 @@ class Texts:
 
 
 def _emit_load(builder: Any, data: Any, at: Any) -> Any:
-    pointer = builder.bitcast(builder.gep(data, [at]), ir.IntType(32).as_pointer())
+    pointer = pointer_to(builder, ir.IntType(32), data, at)
     return builder.zext(builder.load(pointer, align=1), ir.IntType(64))
 
 

@@ -38,10 +38,8 @@ class Attributes:
 
     def ids_of(self, attribute: Attribute, texts: Sequence[bytes] | Texts) -> Int32Array:
         """-1 for a text that no transaction has."""
-        texts, number = (
-            texts if isinstance(texts, Texts) else Texts.of(texts),
-            _texts_of(attribute.id),
-        )
+        texts = texts if isinstance(texts, Texts) else Texts.of(texts)
+        number = _texts_of(attribute.id)
         ids = self._vocabularies[number].find(texts, self._limits)
         ids[self._version.counts_of(number, ids) == 0] = -1
         return ids

@@ -159,10 +159,8 @@ class Dataset:
 
         version.shard_revisions = (head.revision,) * workers
         partitions.try_again()
-        partitions.missing, partitions.has_old_versions = (
-            set(range(workers)),
-            bool(self.version.shard_revisions),
-        )
+        partitions.missing = set(range(workers))
+        partitions.has_old_versions = bool(self.version.shard_revisions)
         version.shard_occurrences = partitions.build(
             counted(), version.shard_revisions, self._shard_revisions()
         )

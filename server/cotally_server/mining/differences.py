@@ -15,7 +15,7 @@ from cotally_server.arrays.types import AnyArray, BoolArray, FloatArray, Int32Ar
 from cotally_server.mining.discover import Goal
 from cotally_server.mining.growth.work import Search
 from cotally_server.mining.task import Assignment
-from cotally_server.stats.fisher import LOG10_TOLERANCE, least_significant_counts, log10_p_values
+from cotally_server.stats.fisher import least_significant_counts, passing
 
 _LIMITED_COUNTS, _LIMITS = 2**14, 256
 
@@ -52,19 +52,7 @@ def may_differ(
     """Which of some sets reach the seed's score and their level, with these counts."""
     firsts, met = np.full(len(count), first), count + versus
     chosen = goal.score(met, firsts, count) >= max(goal.seed, goal.by == "lift")
-    return passing(
-        chosen, goal.log10_levels[sizes], np.full(len(count), goal.n), met, firsts, count
-    )
-
-
-def passing(chosen: BoolArray, levels: FloatArray, *tables: AnyArray) -> BoolArray:
-    """Narrows `chosen` to the 2×2 tables that pass."""
-    rows = np.flatnonzero(chosen)
-    n, met, first, both = (column[rows] for column in tables)
-    chosen[rows] = (
-        log10_p_values(n, met, first, both, levels[rows]) <= levels[rows] + LOG10_TOLERANCE
-    )
-    return chosen
+    return passing(chosen, goal.log10_levels[sizes], goal.n, met, firsts, count)
 
 
 def most_versus(goal: Goal, first: int, size: int) -> Int32Array:

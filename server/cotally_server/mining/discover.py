@@ -26,11 +26,7 @@ from cotally_server.mining.rules import SUBSETS_IN_A_PIECE
 from cotally_server.mining.task import Assignment
 from cotally_server.mining.thresholds import UNREACHABLE
 from cotally_server.stats.adjusted import COUNTS_IN_A_PIECE, Adjuster
-from cotally_server.stats.fisher import (
-    LOG10_TOLERANCE,
-    least_significant_counts,
-    log10_p_values,
-)
+from cotally_server.stats.fisher import least_significant_counts, passing
 from cotally_server.stats.strata import Strata
 from cotally_server.stats.verdicts import (
     Count,
@@ -153,12 +149,8 @@ class FindReal:
         self, a: AnyArray, b: AnyArray, both: AnyArray, size: AnyArray, score: float
     ) -> AnyArray:
         """Whether each split leaves its itemset a chance."""
-        passes = self.goal.score(a, b, both) >= score
-        rows = np.flatnonzero(passes)
-        levels = self.goal.log10_levels[size[rows]]
-        log10_p = log10_p_values(self.goal.n, a[rows], b[rows], both[rows], levels)
-        passes[rows] = log10_p <= levels + LOG10_TOLERANCE
-        return passes
+        goal = self.goal
+        return passing(goal.score(a, b, both) >= score, goal.log10_levels[size], goal.n, a, b, both)
 
     def _passing_last_split(self, table: Table, job: Assignment, score: float) -> Rows:
         """The search knows the counts for one split of each itemset, which rules out most."""

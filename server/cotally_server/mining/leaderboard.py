@@ -12,6 +12,7 @@ from cotally_server.arrays.table import Table, narrowed
 from cotally_server.arrays.types import AnyArray, Int32Array
 
 _SMALL_BOARD = size_threshold(2**11, 4)  # rows that cost next to nothing to choose from, or to send
+_COPIES_WHILE_CHOOSING = 4
 
 
 class Bar(NamedTuple):
@@ -46,6 +47,9 @@ class Leaderboard:
     @property
     def nbytes(self) -> int:
         return self.kept.nbytes + sum(table.nbytes for table in self.waiting)
+
+    def bytes_to_add(self, table: Table) -> int:
+        return _COPIES_WHILE_CHOOSING * (self.nbytes + table.nbytes)
 
     def first(self, limit: int) -> tuple[Table, bool]:
         """Those rows, and whether there are more, which a board of one more than `limit` tells."""

@@ -14,7 +14,7 @@ from cotally_server.mining.discover import Goal
 from cotally_server.mining.growth.spans import ROWS_AHEAD, Spans, plane_of, run_of
 from cotally_server.mining.ranking import Ranking
 from cotally_server.mining.task import Assignment
-from cotally_server.stats.fisher import LOG10_TOLERANCE, log10_p_values
+from cotally_server.stats.fisher import passing
 
 _PAIRS_IN_A_PIECE = 2**15
 
@@ -38,13 +38,10 @@ class FindSubstitutes:
             anchors = searched[piece].repeat(partners[piece])
             others = np.arange(len(anchors)) - starts[:-1].repeat(partners[piece])
             a, b, both = ranking.counts[anchors], ranking.counts[others], together.items
-            hopeful = np.flatnonzero(-goal.score(a, b, both) >= goal.least_score(board))
-            a, b, both = a[hopeful], b[hopeful], both[hopeful]
+            scoring = -goal.score(a, b, both) >= goal.least_score(board)
             # Too few with A and B is too many with A and without B.
-            level = np.full(len(hopeful), goal.log10_levels[2])
-            hopeful = hopeful[
-                log10_p_values(goal.n, a, goal.n - b, a - both, level) <= level + LOG10_TOLERANCE
-            ]
+            level = np.broadcast_to(goal.log10_levels[2], len(a))
+            hopeful = np.flatnonzero(passing(scoring, level, goal.n, a, goal.n - b, a - both))
             if len(hopeful):
                 pairs = Rows.of_matrix(np.column_stack((anchors[hopeful], others[hopeful])))
                 found = board.contenders(goal.qualify(pairs, ranking.name_keys, adjuster))

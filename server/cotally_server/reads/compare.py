@@ -11,9 +11,7 @@ from cotally_server.dataset.stratified_view import StratifiedView
 from cotally_server.dataset.values import Adjustment, Answer, Groups, NamedScope, Names
 from cotally_server.dataset.view import View
 from cotally_server.errors import InvalidArgumentError
-from cotally_server.mining.differences import (
-    log10_levels,
-)
+from cotally_server.mining.differences import log10_levels
 from cotally_server.mining.discover import Goal
 from cotally_server.search.comparison.best import DifferenceSearch
 from cotally_server.search.comparison.conditions import Conditions

@@ -115,10 +115,8 @@ class _Search:
 
     def _real_pairs(self, board: Leaderboard, smallest: int) -> tuple[Leaderboard, int, Rows]:
         """Those that a result can hold. If pairs are yet to be searched for, this does that too."""
-        goal, ranking = (
-            replace(self.goal, seed=self.goal.least_score(board)),
-            self.scheduler.ranking,
-        )
+        goal = replace(self.goal, seed=self.goal.least_score(board))
+        ranking = self.scheduler.ranking
         task, found = FindReal(goal, 2, 2), []
         if ranking.required:  # its copy has only the rows with those, but a pair is tested on all
             useful = np.zeros(len(self.view.counts), np.bool_)

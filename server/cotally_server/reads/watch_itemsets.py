@@ -88,11 +88,9 @@ class WatchedItemsets:
 
     def _follow(self, view: View, plan: MiningPlan, changes: Changes) -> _Result | None:
         """From the rows written since the last update, if they are enough."""
-        live, cancel, last = (
-            self._live,
-            view.snapshot.cancel,
-            self._reported and self._reported.plan,
-        )
+        live = self._live
+        cancel = view.snapshot.cancel
+        last = self._reported and self._reported.plan
         if not (live and last and (plan.constraints, plan.scope) == (last.constraints, last.scope)):
             return None
         # Only transactions with the required items can add to the count of a result.

@@ -296,10 +296,8 @@ def mining(request: pb.MineMISRequest) -> Mining:
 
 def rules(request: pb.MineRulesRequest) -> tuple[Mining, RuleChoice]:
     wanted, constraints = request.filter, _constraints(request.constraints)
-    in_antecedent, in_consequent = (
-        names(wanted.antecedent_containing),
-        names(wanted.consequent_containing),
-    )
+    in_antecedent = names(wanted.antecedent_containing)
+    in_consequent = names(wanted.consequent_containing)
     bounds = Bounds(
         within(wanted.min_lift, "min_lift", 0, math.inf),
         within(wanted.min_leverage, "min_leverage", -1, 1)

@@ -80,10 +80,8 @@ def decode_transactions(
         timed = (decode_time(row.time) if row.HasField("time") else NO_TIME for row in plain)
         times = np.fromiter(timed, np.int64, len(plain))
     else:
-        ids, times = (
-            _packed_ids(packed.ids, named.rows.n),
-            _packed_times(packed.times, named.rows.n),
-        )
+        ids = _packed_ids(packed.ids, named.rows.n)
+        times = _packed_times(packed.times, named.rows.n)
     if any(ids):
         limits.check("max_name_bytes", max(map(len, map(str.encode, ids))))
     details = _plain_details(plain) if plain else _packed_details(packed, named.rows.n, limits)

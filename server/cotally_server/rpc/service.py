@@ -139,10 +139,8 @@ class Service:
 
     def Watch(self, request: pb.WatchRequest, cancel: Cancel) -> Iterator[pb.WatchResponse]:
         asked = decode_watch(request, self._engine)
-        dataset, stopping = (
-            self._engine.catalog.get(decode.dataset_name(asked.dataset)),
-            self._engine.stopping,
-        )
+        dataset = self._engine.catalog.get(decode.dataset_name(asked.dataset))
+        stopping = self._engine.stopping
         for update in watch(dataset, asked.watched, asked.pace, stopping, cancel):
             yield from encode.watch_messages(update, asked.field, asked.is_packed)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from cotally_server.arrays.jit import call_llvm, instruction, kernel
+from cotally_server.arrays.jit import call_llvm, instruction, kernel, pointer_to
 from cotally_server.arrays.runs import repeated
 from cotally_server.arrays.table import FrontCoded
 from cotally_server.arrays.types import ByteArray, Int32Array
@@ -32,20 +32,16 @@ def in_order(rows: FrontCoded, places: Int32Array, names: int, most_bytes: int) 
     return SortedRows(rows.sizes, np.zeros(rows.n, np.uint8), out[:nbytes].view(f"<u{width}"))
 
 
-def _vector_at(builder: Any, data: Any, at: Any, kind: Any = _VECTOR) -> Any:
-    return builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
-
-
 def _emit_insert(builder: Any, paths: Any, at: Any, item: Any) -> None:
     """Each place gets the middle one of the new item, its own, and the one before."""
-    own = builder.load(_vector_at(builder, paths, at), align=2)
+    own = builder.load(pointer_to(builder, _VECTOR, paths, at), align=2)
     lanes = ir.VectorType(ir.IntType(32), _LONGEST)([_LONGEST, *range(_LONGEST - 1)])
     before = builder.shuffle_vector(own, _VECTOR(None), lanes)
     new = builder.trunc(repeated(builder, item, _LONGEST), _VECTOR)
     lower = call_llvm(builder, f"llvm.umin.v{_LONGEST}i16", _VECTOR, own, new)
     middle = call_llvm(builder, f"llvm.umax.v{_LONGEST}i16", _VECTOR, before, lower)
     following = builder.add(at, at.type(_VECTOR_BYTES))
-    builder.store(middle, _vector_at(builder, paths, following), align=2)
+    builder.store(middle, pointer_to(builder, _VECTOR, paths, following), align=2)
 
 
 @instruction(_emit_insert)
@@ -55,13 +51,13 @@ def _insert(paths: ByteArray, at: int, item: int) -> None:
 
 
 def _emit_write(builder: Any, out: Any, to: Any, paths: Any, at: Any, width: Any) -> None:
-    items = builder.load(_vector_at(builder, paths, at), align=2)
+    items = builder.load(pointer_to(builder, _VECTOR, paths, at), align=2)
     with builder.if_else(builder.icmp_signed("==", width, width.type(1))) as branches:
         for branch, bits in zip(branches, (8, 16), strict=True):
             with branch:
                 kind = ir.VectorType(ir.IntType(bits), _LONGEST)
                 builder.store(
-                    builder.trunc(items, kind), _vector_at(builder, out, to, kind), align=1
+                    builder.trunc(items, kind), pointer_to(builder, kind, out, to), align=1
                 )
 
 

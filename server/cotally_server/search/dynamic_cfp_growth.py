@@ -27,6 +27,7 @@ from cotally_server.mining.growth.tags import joined, untagged
 from cotally_server.mining.ranking import Ranking, labels_for
 from cotally_server.pool.pool import Pipeline, Pool
 from cotally_server.pool.requests import After, Forget, Holdings, Request
+from cotally_server.pool.resident import Measure
 from cotally_server.trees.scope import Scope
 
 WeightedRows = tuple[Rows, Int32Array]
@@ -66,7 +67,7 @@ class PrunedCopy:
         snapshot, n = view.snapshot, view.state.transactions
         source, counts = source or MeitSource(view.scope), view.counts if counts is None else counts
         self.items, self.ids = items, len(counts)
-        self.is_complete = False
+        self.is_complete, self._is_by_stratum = False, source.tags > 0
         self._pool, self.key = snapshot.pool, snapshot.pool.new_key()
         occurrences = int(counts[items].sum(dtype=np.int64))
         if occurrences + source.tags * n > _MOST_OCCURRENCES:
@@ -106,6 +107,9 @@ class PrunedCopy:
             offers = self._pool.ask(merges, cancel)
         for worker, merge in merges.items():
             pipeline.defer(worker, merge if worker in self.holders else Forget([self.key]))
+            # A search by stratum is long, so it gains little from memory that is kept for reuse.
+            if self._is_by_stratum and worker not in self.holders:
+                pipeline.defer(worker, Measure(trim=True))
 
     def finish(self) -> None:
         """Called when its search ends."""

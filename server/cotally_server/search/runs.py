@@ -45,9 +45,7 @@ class Open(Request[None]):
 
 
 class Results(NamedTuple):
-    tables: list[
-        tuple[AnchorRange, Table | None]
-    ]  # None ends a range, which may have been cut short
+    tables: list[tuple[AnchorRange, Table | None]]  # None ends a range, which may be cut short
     more: bool
 
 

@@ -1,6 +1,7 @@
 """Runs one search on all the workers, by handing out its anchors."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -40,7 +41,6 @@ CopyMaker = Callable[[View, Ranking, ExitStack], Copy]
 # The most that results take in one process on their way, as they are made, sent and encoded.
 _BYTES_IN_FLIGHT = 12 * MIB
 _COPIES_IN_FLIGHT = 4
-_COPIES_OF_A_BOARD = 4  # while its best are chosen, or put in order
 _SHARE_FOR_A_STREAM = 32  # it is ahead of its reader by at most one such part of the budget
 
 
@@ -113,8 +113,7 @@ class Scheduler:
         def add(anchor_range: AnchorRange, table: Table | None) -> None:
             nonlocal board
             if table is not None:
-                nbytes = _COPIES_OF_A_BOARD * (board.nbytes + table.nbytes)
-                self._room.resize(max(nbytes, self._room.nbytes))
+                self._room.resize(max(board.bytes_to_add(table), self._room.nbytes))
                 board = board.add(table)
 
         for _ in self._steps(task, anchors, add, board=lambda: board):
@@ -128,6 +127,16 @@ class Scheduler:
         ((_, table), *_), _ = self._pool.ask({self._copy.holders[0]: request}, self._cancel)[0]
         assert table is not None
         return table
+
+    def _open(self, copy: Copy, pipeline: Pipeline) -> None:
+        copy.complete(pipeline, self._cancel)
+        searches = defaultdict(list)
+        for worker, key in zip(copy.holders, self._keys, strict=True):
+            searches[worker].append(key)
+        for worker, keys in searches.items():
+            pipeline.defer(worker, Open(keys, copy.key, self._ranks, self.ranking))
+        if len(searches) < self._pool.size:  # or a thread might start before it is open
+            pipeline.flush(self._cancel)
 
     def _steps(
         self,
@@ -143,16 +152,7 @@ class Scheduler:
             return
         pipeline = Pipeline(pool)
         if not copy.is_complete:
-            copy.complete(pipeline, cancel)
-            for worker in (holders := {*copy.holders}):
-                keys = [
-                    key
-                    for key, each in zip(self._keys, copy.holders, strict=True)
-                    if each == worker
-                ]
-                pipeline.defer(worker, Open(keys, copy.key, self._ranks, self.ranking))
-            if len(holders) < pool.size:  # or one thread might start before another had opened it
-                pipeline.flush(cancel)
+            self._open(copy, pipeline)
         ranges = AnchorQueue(anchors, self.ranking.counts, pool.size)
         calls: dict[Call[Results], _Turn] = {}
         held: list[_Turn] = []  # with more results, for which there is no room yet
@@ -188,9 +188,8 @@ class Scheduler:
                         take_reply(call)
                 for turn in [turn for turn in held if has_room_for(turn.position)]:
                     held.remove(turn)
-                    calls[
-                        pool.start(copy.holders[turn.thread], Resume(self._keys[turn.thread]))
-                    ] = turn
+                    resume = Resume(self._keys[turn.thread])
+                    calls[pool.start(copy.holders[turn.thread], resume)] = turn
                 while idle and ranges.left and has_room_for(ranges.left[0].start):
                     begin(idle.pop(), ranges.take())
                 with cancel.calling(partial(cancel_all, calls)):

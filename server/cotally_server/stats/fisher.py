@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from cotally_server.arrays.jit import inline, kernel
-from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, Int64Array
+from cotally_server.arrays.types import AnyArray, BoolArray, FloatArray, Int32Array, Int64Array
 
 LN10 = math.log(10)
 # The slack in p <= alpha, so that rounding can't decide a case where the two are equal.
@@ -108,6 +108,17 @@ def log10_p_values(
     a, b, both = (counts.astype(np.int64, copy=False) for counts in (a, b, both))
     _log10_p_values(LOG_FACTORIALS, np.full(len(both), n, np.int64), a, b, both, out)
     return out
+
+
+def passing(
+    chosen: BoolArray, levels: FloatArray, n: AnyArray | int, *counts: AnyArray
+) -> BoolArray:
+    """Narrows `chosen` to the tables that reach their log10 levels, given n, a, b and both."""
+    rows = np.flatnonzero(chosen)
+    a, b, both = (column[rows] for column in counts)
+    values = log10_p_values(n[rows] if isinstance(n, np.ndarray) else n, a, b, both, levels[rows])
+    chosen[rows] = values <= levels[rows] + LOG10_TOLERANCE
+    return chosen
 
 
 def least_significant_counts(n: int, counts: Int32Array, log10_levels: FloatArray) -> Int32Array:

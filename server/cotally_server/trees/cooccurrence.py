@@ -19,7 +19,7 @@ from cotally._columns.pieces import pieces
 from cotally_server.arrays import bitmaps
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.checked import size_threshold
-from cotally_server.arrays.jit import brief_kernel, inline
+from cotally_server.arrays.jit import brief_kernel, inline, pointer_to
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.types import AnyArray, Int32Array, Int64Array, UInt64Array, offsets
 from cotally_server.trees.shard import ShardVersion
@@ -130,7 +130,7 @@ def sums_at(_: Any, spans: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         data = context.make_array(spans)(context, builder, values[0]).data
-        span = builder.bitcast(builder.gep(data, [values[1]]), cgutils.intp_t.as_pointer())
+        span = pointer_to(builder, cgutils.intp_t, data, values[1])
         address, length = (builder.load(cgutils.gep(builder, span, field)) for field in (0, 1))
         array, size = context.make_array(kind)(context, builder), cgutils.intp_t(SUM.itemsize)
         pointer = builder.inttoptr(address, array.data.type)

@@ -151,10 +151,8 @@ def _visit(stack: _Scratch, visit: int) -> tuple[int, int, int]:
 @inline
 def _itemset(batch: Batch, itemset: int) -> tuple[int, int, int]:
     """Its `spare`, where its items start, and its size."""
-    start, stop = (
-        batch.itemsets.starts[np.uint64(itemset)],
-        batch.itemsets.starts[np.uint64(itemset + 1)],
-    )
+    start = batch.itemsets.starts[np.uint64(itemset)]
+    stop = batch.itemsets.starts[np.uint64(itemset + 1)]
     return batch.spare[np.uint64(itemset)], start, stop - start
 
 
@@ -202,11 +200,9 @@ def _add_power_set(
         tree.item[node] = batch.itemsets.items[np.uint64(start + position + place - 1)]
         tree.end[node], power_sets.place[node] = top + place + 1, place
     last = np.uint64(top + left)
-    tree.end[top], power_sets.slot[last], power_sets.position[last] = (
-        top + left + 1,
-        first + slot,
-        position,
-    )
+    tree.end[top] = top + left + 1
+    power_sets.slot[last] = first + slot
+    power_sets.position[last] = position
     return top + left + 1, listed + 1
 
 

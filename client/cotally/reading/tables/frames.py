@@ -130,10 +130,8 @@ def _json_records(value: Any) -> list[Any]:
         names, rows = list(map(str, lists["columns"])), lists["data"]
         if all(isinstance(row, list) and len(row) == len(names) for row in rows):
             if len(labels := lists.get("index", [])) == len(rows):
-                names, rows = (
-                    ["", *names],
-                    [[at, *row] for at, row in zip(labels, rows, strict=True)],
-                )
+                names = ["", *names]
+                rows = [[at, *row] for at, row in zip(labels, rows, strict=True)]
             return [dict(zip(names, row, strict=True)) for row in rows]
     nested = {key: rows for key, rows in lists.items() if rows and isinstance(rows[0], list | dict)}
     if len(nested) == 1:

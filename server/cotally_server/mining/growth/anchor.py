@@ -136,20 +136,16 @@ def open_anchor(work: Work, anchor: int) -> bool:
         return False
     frame = work.frames[0]
     frame["first"], frame["end"], frame["covers"] = 0, end, state["item_covers"] + 1
-    frame["size"], frame["lowest"], frame["perfect"], frame["versus"] = (
-        ranking.required,
-        anchor,
-        0,
-        0,
-    )
+    frame["size"] = ranking.required
+    frame["lowest"] = anchor
+    frame["perfect"] = 0
+    frame["versus"] = 0
     for at, entry in enumerate(work.entries[:end]):
         cover = cover_in(entry)
         if work.item[cover] == anchor:
             work.versus[cover] = high_half(intersect_groups(work, 0, cover, cover))
-            frame["at"], frame["stop"], frame["count"], state["depth"] = (
-                at,
-                at + 1,
-                count_in(entry),
-                1,
-            )
+            frame["at"] = at
+            frame["stop"] = at + 1
+            frame["count"] = count_in(entry)
+            state["depth"] = 1
     return True

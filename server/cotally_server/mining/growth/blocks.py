@@ -13,7 +13,7 @@ from numba.core import cgutils
 
 from cotally_server.arrays import bitmaps
 from cotally_server.arrays.bitmaps import lowest_bit, words_needed
-from cotally_server.arrays.jit import inline, instruction, low_half, prefetch
+from cotally_server.arrays.jit import inline, instruction, low_half, pointer_to, prefetch
 from cotally_server.arrays.runs import repeated
 from cotally_server.arrays.types import AnyArray, Int32Array, Int64Array, UInt64Array
 from cotally_server.mining.growth.spans import FIRST_VERSUS_PLANE
@@ -106,16 +106,14 @@ def _emit_gather(builder: Any, out: Any, at: Any, bits: Any, rank: Any, *members
     words, bit = (cgutils.alloca_once_value(builder, kind([n] * _LANES)) for n in (0, 1))
     with cgutils.for_range(builder, index(IN_A_BLOCK)) as loop:
         member = builder.load(builder.gep(listed, [builder.add(first, loop.index)]))
-        source = builder.gep(bits, [builder.add(builder.lshr(member, index(5)), rank)])
-        block = builder.load(builder.bitcast(source, kind.as_pointer()), align=4)
+        source = pointer_to(builder, kind, bits, builder.add(builder.lshr(member, index(5)), rank))
+        block = builder.load(source, align=4)
         mask = repeated(builder, builder.shl(index(1), builder.and_(member, index(31))), _LANES)
         is_met = builder.icmp_unsigned("!=", builder.and_(block, mask), kind(None))
         before, own = builder.load(words), builder.load(bit)
         builder.store(builder.select(is_met, builder.or_(before, own), before), words)
         builder.store(builder.add(own, own), bit)
-    builder.store(
-        builder.load(words), builder.bitcast(builder.gep(out, [at]), kind.as_pointer()), align=4
-    )
+    builder.store(builder.load(words), pointer_to(builder, kind, out, at), align=4)
 
 
 @instruction(_emit_gather)

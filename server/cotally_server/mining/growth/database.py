@@ -12,7 +12,7 @@ from cotally._columns.pieces import pieces
 from cotally_server.arrays.cancel import Cancel
 from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.types import AnyArray, Int32Array, UInt64Array, offsets
+from cotally_server.arrays.types import AnyArray, Int32Array, Int64Array, UInt64Array, offsets
 from cotally_server.mining.growth.blocks import NO_BLOCKS, Blocks
 from cotally_server.mining.growth.spans import FIRST_VERSUS_PLANE, Spans
 from cotally_server.mining.ranking import Ranking
@@ -53,19 +53,15 @@ class Database:
     def __init__(
         self, rows: Rows, weights: Int32Array, ranking: Ranking, tags: AnyArray | None = None
     ) -> None:
-        """`tags` has each row's stratum and, if there are any, its customer."""
+        """`tags` has each row's stratum and, if there are any, its customer.
+
+        No item's count may exceed the ranking's.
+        """
         self.blocks, self.threads = NO_BLOCKS, 1  # that will search it
         self.lock, self.parts = threading.RLock(), dict[str, Any]()
         self.rows, self.weights, self._tags = rows, weights, tags
-        self.longest, self.items, required = rows.longest, len(ranking.items), ranking.required
-        self.searched = weights.astype(np.int64)  # 0 for a row that lacks a required item
-        if required:
-            self.searched *= rows.sum(rows.items < required) == required
-        self.total = int(self.searched.sum())
-        if ranking.has_groups:
-            last = rows.items.take(rows.starts[1:] - 1)
-            self.searched[(last != self.items - 1) | (rows.sizes == 0)] <<= FIRST_VERSUS_PLANE
-        self._counts = ranking.counts  # which no item's exceeds
+        self.longest, self.items, self._ranking = rows.longest, len(ranking.items), ranking
+        self.total = int(self._with_required().sum(dtype=np.int64))
         self._by_item: dict[bool, Spans] = {}
 
     @staticmethod
@@ -74,6 +70,21 @@ class Database:
         database = Database(Rows.of([]), np.zeros(0, np.int32), ranking)
         database.blocks, database.longest = blocks, blocks.ranks
         return database
+
+    @property
+    def searched(self) -> Int64Array:
+        """The rows' weights, as `Spans` takes them."""
+        rows, weights = self.rows, self._with_required().astype(np.int64)
+        if self._ranking.has_groups:
+            last = rows.items.take(rows.starts[1:] - 1)
+            weights[(last != self.items - 1) | (rows.sizes == 0)] <<= FIRST_VERSUS_PLANE
+        return weights
+
+    def _with_required(self) -> Int32Array:
+        """The weights, with 0 for a row that lacks a required item."""
+        if not (required := self._ranking.required):
+            return self.weights
+        return np.where(self.rows.sum(self.rows.items < required) == required, self.weights, 0)
 
     def spans_by_item(self, whole: bool) -> Spans:
         with self.lock:
@@ -103,7 +114,7 @@ class Database:
         rows, weights = self.rows, self.weights
         cuts = pieces(offsets(rows.sizes * weights), _ITEMS_IN_A_PIECE)
         repeated = (rows.take(np.arange(cut.start, cut.stop).repeat(weights[cut])) for cut in cuts)
-        return CoverIndex(self._counts, int(weights.sum()), repeated)
+        return CoverIndex(self._ranking.counts, int(weights.sum()), repeated)
 
     @property
     @_once

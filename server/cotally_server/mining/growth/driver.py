@@ -77,15 +77,10 @@ class Growth:
                 work = _with_more_room(work)
             status = grow(work._replace(search=self.search), anchors, self._out, cancel.flag)
             cancel.check()
-            if (
-                time_slice
-                and time_slice.is_over
-                and (opened := int(work.state["anchors_opened"][0]))
-            ):
-                anchors, time_slice.unopened = (
-                    anchors[:opened],
-                    time_slice.unopened + len(anchors) - opened,
-                )
+            opened = int(work.state["anchors_opened"][0])
+            if opened and time_slice and time_slice.is_over:
+                time_slice.unopened += len(anchors) - opened
+                anchors = anchors[:opened]
             if status != CRAMPED:
                 yield self._out.table(self.ranking.has_groups)
         self._work = work

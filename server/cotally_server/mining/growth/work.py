@@ -40,9 +40,7 @@ class Search(NamedTuple):
     floor_column: Int32Array  # by rank
     partners: Rows = _ANY  # by rank, the only ranks that it may be combined with, rising
     families: Int32Array = _ANY.items  # by rank, if any. An itemset has at most one of a family.
-    has_every_row: bool = (
-        True  # of a comparison's second group. Equal counts prove nothing without.
-    )
+    has_every_row: bool = True  # of a comparison's second group, or equal counts prove nothing
     # By its count in the first group, the most in the second for a set of `max_size` to be wanted.
     # The last is for all higher counts.
     most_versus: Int32Array = _NO_LIMIT

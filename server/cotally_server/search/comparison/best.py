@@ -40,7 +40,6 @@ _FEW_ROWS = size_threshold(2**14, 8)  # which cost next to nothing to copy
 _BITS_FOR_A_ROUND = size_threshold(2**31, 2**8)  # fewer take less time than another round
 _SETS_IN_A_FIRST_ROUND = size_threshold(128, 2)
 _BYTES_FOR_A_LISTED_TID = 16  # with the room that a bitmap may take instead
-_COPIES_OF_A_BOARD = 4
 
 
 class DifferenceSearch:
@@ -167,5 +166,5 @@ class DifferenceSearch:
             found = measures(rules["count"], versus, self._first, goal.n)
             found |= {name: rules[name] for name in ("log10_p", "adjusted_log10_p", "log10_alpha")}
             found |= {"conditions": conditions.take(rules["owner"]), "score": found[goal.by]}
-            self._room.resize(_COPIES_OF_A_BOARD * (board.nbytes + found.nbytes))
+            self._room.resize(board.bytes_to_add(found))
             board = board.add(found)

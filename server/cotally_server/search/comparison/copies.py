@@ -14,7 +14,7 @@ from cotally_server.mining.growth.database import Database
 from cotally_server.mining.ranking import Ranking
 from cotally_server.pool.pool import Pipeline
 from cotally_server.pool.requests import Holdings, Request
-from cotally_server.search.comparison.counts import Groups
+from cotally_server.search.comparison.counts import IndexedGroups
 from cotally_server.search.dynamic_cfp_growth import WeightedRows, holders
 from cotally_server.trees.condition_index import rows_of
 
@@ -31,7 +31,7 @@ class SampledRows:
     tags = 0
 
     def read(self, worker: Holdings, key: ShardKey, labels: Int32Array) -> WeightedRows:
-        groups: Groups = worker[self.groups]
+        groups: IndexedGroups = worker[self.groups]
         rows = rows_of(groups.conditions, groups.both & ~groups.part_of_second(self.share, 1))
         return rows, np.ones(rows.n, np.int32)
 

@@ -25,7 +25,7 @@ from cotally_server.trees.tally import Labels, StratumCounts, count_bitmaps
 Itemsets = tuple[tuple[int, ...], ...]
 
 
-class Groups(NamedTuple):
+class IndexedGroups(NamedTuple):
     """A worker's part of the two groups."""
 
     conditions: CoverIndex
@@ -56,7 +56,9 @@ class IndexConditions(Request[None]):
         shard = self.shard.find(worker)
         both, first = self.both.tids(shard), self.first.tids(shard)
         labels = self.layout.labels(shard) if self.layout else None
-        worker[self.key] = Groups(self.conditions.indexed(shard, both), both, both & ~first, labels)
+        worker[self.key] = IndexedGroups(
+            self.conditions.indexed(shard, both), both, both & ~first, labels
+        )
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ class _CountInSecond(Request[Int32Array]):
     stop: float
 
     def run(self, worker: Holdings, cancel: Cancel) -> Int32Array:
-        groups: Groups = worker[self.key]
+        groups: IndexedGroups = worker[self.key]
         part = groups.part_of_second(self.start, self.stop)
         return count_batch(groups.conditions, part, self.batch, cancel)
 

@@ -14,14 +14,12 @@ from cotally_server.arrays.checked import size_threshold
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.table import RowLists, Table
 from cotally_server.arrays.types import AnyArray, offsets
-from cotally_server.mining.differences import (
-    passing,
-)
 from cotally_server.mining.discover import Goal
 from cotally_server.mining.growth.tags import joined
 from cotally_server.mining.rules import each_item_adds, measured_rules
 from cotally_server.search.comparison.counts import ConditionCounter
 from cotally_server.stats.adjusted import start_adjusted
+from cotally_server.stats.fisher import passing
 from cotally_server.stats.verdicts import count_every_subset
 from cotally_server.trees.query_tree import EVERY_SUBSET, Batch
 
