@@ -37,10 +37,9 @@ def plain(server, name, method, **fields):
     return sum(1 for _ in reply) if METHODS[method].server_streaming else reply
 
 
-def calls(server, shop, loads, n, support):
+def calls(server, shop, loads, asked, n, support):
     """By name, in the order that they are made."""
     rows, thresholds = generated.as_lists(loads[-1], 5000), {"min_support": support}
-    asked = [rows[at % len(rows)][at % 3 :][:6] or rows[0][:1] for at in range(5000)]
     itemsets, one = [{"items": itemset} for itemset in asked], ",".join(asked[0])
     mining = "--min-support", support, "--format", "jsonl"
     (file := server.folder / "rows.csv").write_text("".join(",".join(r) + "\n" for r in asked))
@@ -125,11 +124,13 @@ def calls(server, shop, loads, n, support):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_ten_times_the_data(note, serve, shape):
     generate, n, support = SHAPES[shape]
-    seconds, memory = [], []
+    seconds, memory, rows = [], [], generated.as_lists(generate(n)[-1], 5000)
+    # The same at both sizes, since a commoner item is a harder question.
+    asked = [rows[at % len(rows)][at % 3 :][:6] or rows[0][:1] for at in range(5000)]
     for size in (n, 10 * n):
         with serve(*WITH_HTTP) as server:
             shop, taken = server.dataset(uuid.uuid4().hex), {}
-            for name, call in calls(server, shop, generate(size), size, support).items():
+            for name, call in calls(server, shop, generate(size), asked, size, support).items():
                 taken[name] = timed(call).seconds
                 if name == "load":
                     memory.append(shop.describe().memory_bytes)
