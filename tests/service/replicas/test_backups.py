@@ -77,6 +77,17 @@ def test_a_backup_taken_during_writes_is_restored_whole(on, tmp_path, source, ta
     assert stored(new.dataset("busy")) == [(f"{n}{item}", None) for n in revisions for item in "ab"]
 
 
+def test_an_option_wins_over_the_other_stores_variable(on, tmp_path, monkeypatch):
+    (folder, in_folder), (database, in_database) = on("sqlite"), on("postgres")
+    folder.start().dataset().insert(baskets(3))
+    database.start().dataset().insert(baskets(5))
+    monkeypatch.setenv("COTALLY_STORE", in_database[1])
+    monkeypatch.setenv("COTALLY_DATA_DIR", str(in_folder[1]))
+    assert f"from {in_folder[1]}. Transactions: 3" in run("backup", tmp_path / "a", *in_folder)
+    assert "PostgreSQL store. Transactions: 5" in run("backup", tmp_path / "b")
+    assert "not both" in run("backup", tmp_path / "c", *in_folder, *in_database, status=2)
+
+
 def test_what_cannot_be_copied_leaves_nothing(on, tmp_path):
     (server, store), file, target = on("sqlite"), tmp_path / "backup", tmp_path / "restored"
     assert "There is no store" in run("backup", file, *store, status=1)
