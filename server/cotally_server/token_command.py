@@ -80,7 +80,8 @@ def revoke(which: str, file: Path) -> None:
             raise click.ClickException(
                 f"{file} has no token for {which!r}. See `cotally token list`."
             )
-        listed[:] = kept
+        revoked, listed[:] = len(listed) - len(kept), kept
+    click.echo(f"Revoked {revoked} token{'s' * (revoked != 1)}.", err=True)
 
 
 def _read(file: Path) -> list[Tenant]:

@@ -7,8 +7,10 @@ from collections import deque
 
 import grpc
 import pytest
+from click.testing import CliRunner
 
 import cotally
+from cotally.cli import main
 from cotally.v1 import service_pb2 as pb
 from tests.service.data import METHODS, baskets, plain, refused
 from tests.service.servers import READ_TOKEN, Server, reason, until
@@ -91,6 +93,16 @@ def test_a_list_has_only_the_tenants_own_by_either_protocol(server):
     )
     with pytest.raises(cotally.ForbiddenError, match=r"those named 'acme/\*'"):
         server.connect(server.tokens["read"]).dataset("acme").describe()
+
+
+def test_a_suggest_token_is_told_of_an_unknown_item_and_still_answered(server):
+    where = "--address", server.address, "--dataset", "acme/shop"
+    done = CliRunner(env={"COTALLY_TOKEN": server.tokens["suggest"]}).invoke(
+        main, ["suggest", *where, "--basket", "tea,mlik"]
+    )
+    assert done.exit_code == 0, done.output
+    assert "milk" in done.stdout
+    assert done.stderr.endswith("No transaction holds 'mlik'.\n")
 
 
 def test_request_ids_and_staged_loads_are_each_tenants_own(server):

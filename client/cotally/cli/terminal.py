@@ -27,7 +27,12 @@ def note(*lines: str) -> None:
 
 
 def note_unknown(dataset: "cotally.Dataset", names: Sequence[str]) -> None:
-    for name, similar in dataset.did_you_mean(names[:_MOST_UNKNOWN]).items():
+    shown = names[:_MOST_UNKNOWN]
+    try:
+        guesses = dataset.did_you_mean(shown)
+    except cotally.ForbiddenError:  # a token for suggestions may not list items
+        guesses = {name: [] for name in shown}
+    for name, similar in guesses.items():
         guess = f" Did you mean {' or '.join(map(repr, similar))}?" if similar else ""
         note(f"No transaction holds {name!r}.{guess}")
     if len(names) > _MOST_UNKNOWN:
