@@ -70,6 +70,15 @@ def test_an_empty_result_says_so(report, bakery):
     assert "Nothing here" in page.locator(".highlights").inner_text()
 
 
+def test_a_finding_that_is_owed_is_no_headline(report, client):
+    dataset = client.dataset("report-owed")
+    dataset.insert([["basil", "oil", "nuts"]] * 60 + [[f"other {n}"] for n in range(200)])
+    dataset.insert([["basil"], ["oil"], ["nuts"]] * 20)
+    page = report(dataset.discover(adjust=False))
+    assert sum("owed to" in verdict for verdict in column(page, "Verdict")) == 3
+    assert [each.count("+") for each in page.locator(".highlight strong").all_inner_texts()] == [2]
+
+
 def test_python_writes_a_report(report, client, bakery, baskets, tmp_path):
     dataset = client.dataset(bakery[1])
     page = report(dataset.mine(min_count=100))

@@ -100,7 +100,8 @@ def test_it_waits_for_a_first_dataset_and_for_a_lost_server(explore, tmp_path):
         expect(page.get_by_role("button", name="Live", exact=True)).to_be_visible()
 
 
-def test_the_command_opens_a_file_and_shows_its_token_to_nobody_else(page, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_the_command_opens_a_file_and_shows_its_token_to_nobody_else(page, tmp_path, stop):
     lines = [f"{n},{item}{n % 3},{'FR' if n % 2 else 'DE'}" for n in range(90) for item in "ab"]
     (tmp_path / "orders.csv").write_text("\n".join(["order_id,product,country", *lines]))
     (opener := tmp_path / "browser").write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/opened\n')
@@ -130,7 +131,7 @@ def test_the_command_opens_a_file_and_shows_its_token_to_nobody_else(page, tmp_p
             exec(page.locator("pre").first.text_content(), {"print": results.append})
         assert len(results[0]) == 3
     finally:
-        command.send_signal(signal.SIGINT)
+        command.send_signal(stop)
         said = command.communicate(timeout=60)[1]
     assert command.returncode == 0
     assert door in said

@@ -1,6 +1,7 @@
 """cotally explore: a file on a private server, in the browser."""
 
 import html
+import signal
 import sys
 import webbrowser
 from contextlib import suppress
@@ -36,6 +37,7 @@ def explore(file: str, browser: bool, port: int, reader: Given) -> None:
     that is running, give that `cotally serve --http HOST:PORT` and open its address.
     """
     keep_case, events = reader.pop("keep_case", False), reader.pop("events", False)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up then too
     with cotally.LocalServer(http=f"127.0.0.1:{port}") as server, TemporaryDirectory() as folder:
         baskets = files.read(file, reader, events=events, browsing=True)  # while the server starts
         with terminal.working("Starting"):

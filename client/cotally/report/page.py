@@ -112,6 +112,7 @@ def _row(view: View, row: Row) -> dict[str, object]:
     return {
         "sides": view.sides(row),
         "real": view.real(row),
+        "owed": row.get("self_sufficient") is False,
         "text": {column.field: column.text(row) for column in view.columns},
         "value": {column.field: _value(column, row) for column in view.columns if column.numeric},
         "names": {field: row[field] for field in fields if isinstance(row.get(field), tuple)},

@@ -107,7 +107,8 @@ function verdictOf(row, test) {
 export function itemsetFinding(row, transactions, test) {
   const { items, real = false, support = 0 } = row;
   const why = addressOfWhy(items, test.negative);
-  const rest = { sides: [items], names: { items }, real, why, verdict: verdictOf(row, test) };
+  const [verdict, owed] = [verdictOf(row, test), Boolean(row.owedTo)];
+  const rest = { sides: [items], names: { items }, real, owed, why, verdict };
   return finding(row, transactions, rest, { support, leverage: adjusted(row).leverage ?? 0 });
 }
 

@@ -13,18 +13,20 @@ import { inPlainWords, joined, printable, sidesOf, together, toneOf } from "./te
 const MOST_HIGHLIGHTS = 3;
 const MOST_BARS = 10;
 
-/** The first real rows. Those with no item in common go first, since they say different things. */
+/** The first real rows that are not owed. Those with no item in common go first, since they say different things. */
 function highlightsOf(/** @type {Finding[]} */ rows) {
+  const real = rows.filter((row) => row.real);
+  const standing = real.some((row) => !row.owed) ? real.filter((row) => !row.owed) : real;
   const seen = new Set();
   /** @type {Finding[]} */
   const chosen = [];
-  for (const row of rows) {
+  for (const row of standing) {
     const items = row.sides.flat();
-    if (!row.real || items.some((item) => seen.has(item))) continue;
+    if (items.some((item) => seen.has(item))) continue;
     for (const item of items) seen.add(item);
     if (chosen.push(row) === MOST_HIGHLIGHTS) break;
   }
-  return [...new Set([...chosen, ...rows.filter((row) => row.real)])].slice(0, MOST_HIGHLIGHTS);
+  return [...new Set([...chosen, ...standing])].slice(0, MOST_HIGHLIGHTS);
 }
 
 function drawHighlight(/** @type {Finding} */ row) {

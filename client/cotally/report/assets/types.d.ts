@@ -10,6 +10,8 @@ export interface Finding {
   /** One list of names for an itemset, and "if" and "then" for a rule. */
   sides: string[][];
   real: boolean;
+  /** Whether a larger itemset accounts for it. */
+  owed?: boolean;
   /** By field: the text of each column, and the number or the names behind it. */
   text: Record<string, string>;
   value: Record<string, number | null>;

@@ -81,7 +81,7 @@ function adjustmentInWords({ adjustedLog10P, designEffect = 1 }, { adjustment })
     adjustment.adjustFor?.map((name) => ` and the same ${isolated(name)}`).join("") ?? "";
   const repeats =
     designEffect > 1.005
-      ? ` Customers repeat themselves, so ${amount(designEffect)} of its transactions count as one.`
+      ? ` Customers repeat themselves, so each of its transactions counts as ${percent(1 / designEffect)} of one.`
       : "";
   return `The plain test takes all transactions for alike. The adjusted one allows for their sizes${attributes}.${repeats}`;
 }
