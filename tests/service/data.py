@@ -42,7 +42,7 @@ LONG_CALLS = {
 
 
 def add_dense(server):
-    server.dataset("dense").insert(baskets(40_000, items=60, size=40))
+    server.dataset("dense").insert(baskets(40_000, items=60, size=40) * 8)
     return server
 
 
