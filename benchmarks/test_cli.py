@@ -1,24 +1,17 @@
 """Whole commands, from their start to their last line."""
 
 import gzip
-import os
 import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.timing import timed
+from benchmarks.timing import output_and_peak_mib, timed
 
 COTALLY = Path(sys.executable).with_name("cotally")
 
 
 def run(*arguments):
-    """Returns the peak memory of its largest process, in MiB."""
-    process = subprocess.Popen(
-        [COTALLY, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert process.returncode == 0
-    return usage.ru_maxrss / 1024
+    subprocess.run([COTALLY, *arguments], capture_output=True, check=True)
 
 
 def test_help(race):
@@ -49,7 +42,7 @@ def test_discover_on_ten_times_the_file(note, shared, tmp_path):
         with path.open("wb") as file:
             file.write(header)
             file.writelines(b"%d%s" % (copy, line) for copy in range(copies) for line in lines)
-        runs.append(timed(lambda path=path: run("discover", path)))
+        runs.append(timed(lambda path=path: output_and_peak_mib(COTALLY, "discover", path)[1]))
     (small_peak, small), (large_peak, large) = runs
     note(
         seconds=large,

@@ -1,21 +1,20 @@
 """Reading large files, each in a process of its own, so that its peak of memory is known."""
 
 import gzip
-import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.timing import output_and_peak_mib
+
 _READ = """
-import resource, sys, time
+import sys, time
 from cotally.reading import read
 start = time.perf_counter()
 baskets = read(sys.argv[1], events=sys.argv[2] == "events")
-seconds = time.perf_counter() - start
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(len(baskets.ends), seconds, peak >> (20 if sys.platform == "darwin" else 10))
+print(len(baskets.ends), time.perf_counter() - start)
 """
 
 
@@ -54,8 +53,8 @@ def test_large_files(note, shared, tmp_path, write):
     with path.open("wb") as file:
         expected = write(shared, file)
     command = [sys.executable, "-c", _READ, path, write.__name__]
-    transactions, seconds, peak = subprocess.check_output(command).split()
-    note(seconds=float(seconds), file_mb=round(path.stat().st_size / 1e6), peak_mib=int(peak))
+    (transactions, seconds), peak = output_and_peak_mib(*command)
+    note(seconds=float(seconds), file_mb=round(path.stat().st_size / 1e6), peak_mib=peak)
     path.unlink()
     assert int(transactions) == expected
-    assert int(peak) < 1024
+    assert peak < 1024

@@ -152,7 +152,7 @@ def test_cpu_after_a_deadline(note, serve, shared, call):
         long_call = {
             "query": lambda: shop.query(asked, subsets=True),
             "mine": lambda: shop.mine(min_support=0.01, kind="maximal"),
-            "rules": lambda: shop.rules(min_support=0.5, max_size=12, limit=10),
+            "rules": lambda: shop.rules(min_support=0.3, max_size=12, limit=100_000),
             "discover": lambda: shop.discover(100_000, "lift"),
         }[call]
         processes = server.processes()

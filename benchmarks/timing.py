@@ -1,6 +1,15 @@
 import gc
+import subprocess
+import sys
 import time
 from typing import Any, NamedTuple
+
+# A process inherits the peak of the one that starts it, so a small one stands between.
+_MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)
+"""
 
 
 class Timed(NamedTuple):
@@ -19,3 +28,10 @@ def timed(function):
         return result if isinstance(result, Timed) else Timed(result, time.perf_counter() - start)
     finally:
         gc.enable()
+
+
+def output_and_peak_mib(*command):
+    """The words that it prints, and the peak memory of its largest process."""
+    measured = [sys.executable, "-c", _MEASURE, *command]
+    *words, peak = subprocess.run(measured, capture_output=True, check=True).stdout.split()
+    return words, int(peak)
