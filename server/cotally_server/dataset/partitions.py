@@ -128,7 +128,7 @@ class Partitions:
             if worker not in self.missing
         }
         with contextlib.suppress(UnavailableError):  # a lost worker holds nothing
-            self.old_bytes = sum(self._pool.ask(requests))
+            self.old_bytes = sum(self._pool.ask(requests.items()))
         self.has_old_versions = len(set(readable)) > 1
 
     def _give_up(self, refusal: ServiceError) -> None:

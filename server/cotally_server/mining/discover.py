@@ -6,7 +6,6 @@ extreme table for count(X). Each is a least count for X, which pattern growth ta
 The adjusted measures are never more favourable than the plain ones, so the bounds still hold.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,10 +13,10 @@ import numpy as np
 
 from cotally._columns.pieces import pieces
 from cotally_server.arrays.rows import Rows
-from cotally_server.arrays.table import RowLists, Table
+from cotally_server.arrays.table import Table
 from cotally_server.arrays.types import AnyArray, FloatArray, Int32Array, offsets
 from cotally_server.mining.frequent import FIRST_BUFFER
-from cotally_server.mining.growth.database import Database, DatabaseCounter
+from cotally_server.mining.growth.database import Database
 from cotally_server.mining.growth.driver import LARGEST_BUFFER
 from cotally_server.mining.growth.work import Search
 from cotally_server.mining.leaderboard import Leaderboard
@@ -192,41 +191,6 @@ class FindReal:
         alone = ranking.counts[itemsets.items]
         passes = self._passes(alone, vector[own + from_end], vector[own], sizes[owner], score)
         return itemsets.take(itemsets.sum(passes) == sizes)
-
-
-@dataclass(frozen=True)
-class CheckSelfSufficiency:
-    """Yields one table with the flag and `owed_to` for each itemset of the leaderboard."""
-
-    goal: Goal
-
-    def run(self, job: Assignment) -> Iterator[Table]:
-        assert job.board is not None
-        itemsets: Rows = job.board.table["items"]
-        sets = [frozenset(itemsets.row(row).tolist()) for row in range(itemsets.n)]
-        owed_to: list[list[int]] = [[] for _ in sets]
-        holders = defaultdict[int, set[int]](set)  # by item, the larger self-sufficient itemsets
-        for size in np.unique(itemsets.sizes)[::-1]:
-            rows = np.flatnonzero(itemsets.sizes == size).tolist()
-            for row in rows:
-                if supersets := set.intersection(*(holders[item] for item in sets[row])):
-                    rest = job.counter.without(sets[other] - sets[row] for other in supersets)
-                    if not self._is_real(itemsets.take(slice(row, row + 1)), rest, job):
-                        owed_to[row] = sorted(supersets)
-            for row in rows:
-                for item in () if owed_to[row] else sets[row]:
-                    holders[item].add(row)
-        owners = Rows.of(owed_to)
-        yield Table(self_sufficient=owners.sizes == 0, owed_to=RowLists(owners, itemsets))
-
-    def _is_real(self, itemset: Rows, among: DatabaseCounter, job: Assignment) -> bool:
-        evidence = count_every_subset(itemset, among.count)
-        keys = job.ranking.name_keys[itemset.items]
-        settings = FisherSettings(int(evidence.vector[-1]), self.goal.log10_levels, keys)
-        table = judge(evidence, settings, job.cancel)
-        if table["productive"][0]:
-            among.adjuster(self.goal.strata).adjust(table, table["productive"], itemset)
-        return bool(table["productive"][0] and table["real"][0])
 
 
 def _has_redundant_subset(evidence: Evidence) -> AnyArray:

@@ -6,7 +6,7 @@ import logging
 import select
 import threading
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -110,10 +110,10 @@ class Pool:
         )
 
     def ask(
-        self, requests: Mapping[int, Request[_Reply]], cancel: Cancel | None = None
+        self, requests: Iterable[tuple[int, Request[_Reply]]], cancel: Cancel | None = None
     ) -> list[_Reply]:
         """Runs a request on each of some workers at once. If any fails, none of it is returned."""
-        return _finish_all([self.start(*each) for each in requests.items()], cancel)
+        return _finish_all([self.start(*each) for each in requests], cancel)
 
     def forget(self, key: str) -> None:
         """The workers hear of it at the next `tidy`, so that no reply waits for that."""
@@ -209,7 +209,7 @@ class Pipeline:
 
     def flush(self, cancel: Cancel) -> None:
         deferred, self._deferred = self._deferred, {}
-        requests = {worker: After(each, Ping(), True) for worker, each in deferred.items()}
+        requests = ((worker, After(each, Ping(), True)) for worker, each in deferred.items())
         self._pool.ask(requests, cancel)
 
     def start(self, worker: int, request: Request[_Reply]) -> Call[_Reply]:

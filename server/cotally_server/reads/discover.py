@@ -12,9 +12,10 @@ from cotally_server.dataset.snapshot import Snapshot
 from cotally_server.dataset.stratified_view import StratifiedView
 from cotally_server.dataset.values import Adjustment, Answer, NamedScope
 from cotally_server.dataset.view import View
-from cotally_server.mining.discover import CheckSelfSufficiency, FindReal, Goal, seed_score
+from cotally_server.mining.discover import FindReal, Goal, seed_score
 from cotally_server.mining.leaderboard import Leaderboard
 from cotally_server.mining.ranking import ANY_SIZE, Constraints, ItemCounts, Ranking, rank_items
+from cotally_server.mining.self_sufficiency import self_sufficiency
 from cotally_server.mining.substitutes import FindSubstitutes, can_avoid
 from cotally_server.reads.mine_itemsets import NamedConstraints
 from cotally_server.search.dynamic_cfp_growth import pruned_copy
@@ -41,7 +42,8 @@ def discover(snapshot: Snapshot, asked: Discovery, cleanup: ExitStack) -> Answer
     board = search.avoiding() if asked.negative else search.attracting()
     table = board.table.without("score")
     if table.n:
-        table.update(search.scheduler.once(CheckSelfSufficiency(search.goal), board))
+        run = search.scheduler.side_by_side
+        table.update(self_sufficiency(table["items"], search.goal, snapshot.pool.size, run))
     names = search.item_counts.names[search.scheduler.ranking.items]
     return Answer(search.view.state, table, names, snapshot.unknown, table.n == asked.k)
 

@@ -104,7 +104,7 @@ class PrunedCopy:
             }
             if not any(offer.more for offer in offers):
                 break
-            offers = self._pool.ask(merges, cancel)
+            offers = self._pool.ask(merges.items(), cancel)
         for worker, merge in merges.items():
             pipeline.defer(worker, merge if worker in self.holders else Forget([self.key]))
             # A search by stratum is long, so it gains little from memory that is kept for reuse.

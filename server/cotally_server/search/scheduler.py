@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -120,13 +120,16 @@ class Scheduler:
             pass
         return board.settled()
 
-    def once(self, task: Task, board: Leaderboard) -> Table:
-        """On one worker, after a search."""
+    def side_by_side(self, tasks: Sequence[Task]) -> list[Table]:
+        """After a search, runs each on a thread of its own. Each yields one table."""
         assert self._copy
-        request = Run(self._keys[0], task, [(AnchorRange(0, 0), self.ranking.anchors)], board)
-        ((_, table), *_), _ = self._pool.ask({self._copy.holders[0]: request}, self._cancel)[0]
-        assert table is not None
-        return table
+        no_anchors = [(AnchorRange(0, 0), self.ranking.anchors[:0])]
+        runs = (
+            (self._copy.holders[thread], Run(self._keys[thread], task, no_anchors, None))
+            for thread, task in enumerate(tasks)
+        )
+        replies = self._pool.ask(runs, self._cancel)
+        return [table for reply in replies for _, table in reply.tables if table is not None]
 
     def _open(self, copy: Copy, pipeline: Pipeline) -> None:
         copy.complete(pipeline, self._cancel)

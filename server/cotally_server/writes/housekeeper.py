@@ -232,7 +232,7 @@ class Housekeeper:
         self._on_rebuild()
         # One that is lost again is due another round. The rest still need their shards in this one.
         with contextlib.suppress(ServiceError):
-            pool.ask({worker: Ping() for worker in workers})
+            pool.ask((worker, Ping()) for worker in workers)
         # A dataset that is being made has a turn before it is in the catalog.
         for name in dict.fromkeys([*self._turns.busy(), *self._catalog.by_name.copy()][::-1]):
             with self._turns.of(name):

@@ -133,10 +133,8 @@ class DeleteRows(Write):
         else:
             homes = shard_by_content(bag.rows, pool.size)
             selections = pool.ask(
-                {
-                    worker: Select(shards, bag.rows.take(homes == worker), most[homes == worker])
-                    for worker in np.unique(homes).tolist()
-                }
+                (worker, Select(shards, bag.rows.take(homes == worker), most[homes == worker]))
+                for worker in np.unique(homes).tolist()
             )
         serials = np.concatenate([np.empty(0, np.int64), *(each.serials for each in selections)])
         return {"deleted": edit.remove(serials)}
