@@ -68,5 +68,5 @@ def test_compare_beside_duckdb(race, shop, n, numeric, max_size):
         lambda: shop.compare(where=ERRORS, max_size=max_size),
         {"DuckDB": lambda: database.sql(query).to_arrow_table()},
         target=10,
-        rounds=3 if n == 10**6 else 1,
+        rounds=3,
     )
