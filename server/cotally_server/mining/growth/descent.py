@@ -246,10 +246,11 @@ def grow(work: Work, anchors: Int32Array, out: Output, cancelled: BoolArray) -> 
             return PAUSED
         if state["depth"]:
             frame = work.frames[state["depth"] - 1]
-            entries = frame["end"] - frame["first"] + 2
+            entries = frame["end"] + (frame["end"] - frame["first"]) + 2
+            covers = frame["covers"] + (frame["end"] - frame["at"]) + 2  # a blocker needs none
             if frame["at"] == frame["stop"]:
                 state["depth"] -= 1
-            elif has_room(work, frame["end"] + entries, frame["covers"] + entries):
+            elif has_room(work, entries, covers):
                 _visit(work, out)
             else:
                 return CRAMPED
