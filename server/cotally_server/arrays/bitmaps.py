@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from cotally_server.arrays.jit import call_llvm, inline, instruction, pointer_to
+from cotally_server.arrays.jit import call_llvm, inline, instruction, kernel, pointer_to
 from cotally_server.arrays.types import Int32Array, Int64Array, UInt64Array
 
 LANES = 8
@@ -49,8 +49,9 @@ def ones(bits: int, words: int) -> UInt64Array:
 
 
 def members(bitmap: UInt64Array) -> Int32Array:
-    bits = np.unpackbits(bitmap.view(np.uint8), bitorder="little")
-    return np.flatnonzero(bits.view(np.bool_)).astype(np.int32)
+    listed = np.empty(np.bitwise_count(bitmap).sum(dtype=np.int64), np.int32)
+    _list_members(bitmap, listed)
+    return listed
 
 
 def _load(builder: Any, words: Any, at: Any) -> Any:
@@ -203,3 +204,13 @@ def clear_bit(bitmaps: UInt64Array, at: int, bit: int) -> None:
 @inline
 def clear(bitmaps: UInt64Array, at: int, words: int) -> None:
     fill(bitmaps, at, words, 0)
+
+
+@kernel
+def _list_members(bitmap: UInt64Array, out: Int32Array) -> None:
+    used = 0
+    for word in range(len(bitmap)):
+        bits = int(np.int64(bitmap[word]))
+        while bits:
+            out[np.uint64(used)] = word * 64 + lowest_bit(bits)
+            bits, used = bits & (bits - 1), used + 1

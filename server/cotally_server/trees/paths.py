@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cotally_server.arrays.jit import kernel, prefetch
+from cotally_server.arrays.jit import emit_prefetch, inline, instruction, kernel, prefetch
 from cotally_server.arrays.rows import Rows
 from cotally_server.arrays.runs import copy_run
 from cotally_server.arrays.types import Int32Array
@@ -18,6 +18,8 @@ LINK = np.dtype([("start", np.int32), ("size", np.int32), ("parent", np.int32)])
 LinkArray = Annotated[NDArray[np.void], LINK]
 
 ROOT = 0
+
+_LEVELS_AHEAD, _ROWS_FOR_A_FETCH = 4, 6
 
 
 class Paths(NamedTuple):
@@ -35,18 +37,33 @@ class Paths(NamedTuple):
         return Rows(out.starts, out.items[first:])
 
 
+@instruction(emit_prefetch)
+def _prefetch_link(nodes: LinkArray, at: int) -> None:
+    raise NotImplementedError
+
+
+@inline
+def _fetch_ahead(paths: Paths, ends: Int32Array, row: int) -> None:
+    """Ancestors are scattered. As a row's turn nears, they are fetched a level at a time."""
+    _prefetch_link(paths.nodes, ends[max(row - (_LEVELS_AHEAD + 1) * _ROWS_FOR_A_FETCH, 0)])
+    for level in range(_LEVELS_AHEAD):
+        node = np.uint32(ends[max(row - (_LEVELS_AHEAD - level) * _ROWS_FOR_A_FETCH, 0)])
+        for _ in range(level):
+            node = np.uint32(max(paths.nodes[node]["parent"], ROOT))
+        prefetch(paths.labels, paths.nodes[node]["start"])
+        _prefetch_link(paths.nodes, paths.nodes[node]["parent"])
+
+
 @kernel
 def _read_rows(paths: Paths, ends: Int32Array, out: Rows) -> None:
     # A climb meets a row's labels last first, so the output is filled from its end.
     at = out.starts[len(ends)] = len(out.items)
     for row in range(len(ends) - 1, -1, -1):
-        node, ahead = ends[row], ends[max(row - 8, 0)]
-        for _ in range(2):  # its ancestors are scattered, and these loads don't hold up this row
-            ahead = max(paths.nodes[ahead]["parent"], ROOT)
-            prefetch(paths.labels, paths.nodes[ahead]["start"])
+        _fetch_ahead(paths, ends, row)
+        node = np.uint32(ends[row])
         while node != ROOT:
             record = paths.nodes[node]
             at -= record["size"]
             copy_run(out.items, at, paths.labels, record["start"], record["size"])
-            node = record["parent"]
+            node = np.uint32(record["parent"])
         out.starts[row] = at
