@@ -113,6 +113,16 @@ class CoverIndex:
     def everything(self) -> UInt64Array:
         return bitmaps.ones(self.tids, bitmaps.words_for(self.tids))
 
+    def narrowed_to(self, scope: UInt64Array, items: Int32Array) -> "CoverIndex":
+        """For this scope alone. These items' lists keep only the run of tids that it spans."""
+        index, words = copy(self), np.flatnonzero(scope)
+        if len(words):
+            start, size = self.covers.start.copy(), self.covers.size.copy()
+            index.covers = self.covers._replace(start=start, size=size)
+            distinct = np.flatnonzero(np.bincount(items))
+            _cut_lists(index.covers, distinct, 64 * int(words[0]), 64 * int(words[-1] + 1))
+        return index
+
     def having(self, scope: UInt64Array, items: Iterable[int]) -> UInt64Array:
         """The tids of `scope` that hold all the items."""
         return scope & ~self.lacking(scope, [[*items]])
@@ -191,6 +201,16 @@ def _clear_holders(covers: Covers, itemsets: Rows, block: UInt64Array) -> None:
             copy_cover(covers, item, block[wider : wider + words], block[at:])
         for word in range(words):
             block[np.uint64(word)] &= ~block[np.uint64(at + word)]
+
+
+@kernel
+def _cut_lists(covers: Covers, items: Int64Array, first_tid: int, stop_tid: int) -> None:
+    for item in items:
+        if covers.bitmap[item] < 0:
+            tids = covers.lists[list_span(covers, item)]
+            before = np.searchsorted(tids, first_tid)
+            covers.start[item] += before
+            covers.size[item] = np.searchsorted(tids, stop_tid) - before
 
 
 @kernel

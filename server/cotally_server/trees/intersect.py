@@ -98,6 +98,8 @@ def count_on_index(
     is_divided = tree.size > _SLOTS_FOR_BLOCKS and not tally.labels.customer_count
     step = _WORDS_IN_A_BLOCK if is_divided else words + 1
     for start in range(0, words, step):
+        if start and not scope[start : start + step].any():
+            continue
         part = _Block(scope, start, min(step, words - start), index.tids)
         _count(index.covers, part, tree, scratch, counts, tally, cancel.flag)
     cancel.check()

@@ -127,7 +127,8 @@ class _CountInSecond(Request[Int32Array]):
     def run(self, worker: Holdings, cancel: Cancel) -> Int32Array:
         groups: IndexedGroups = worker[self.key]
         part = groups.part_of_second(self.start, self.stop)
-        return count_batch(groups.conditions, part, self.batch, cancel)
+        index = groups.conditions.narrowed_to(part, self.batch.itemsets.items)
+        return count_batch(index, part, self.batch, cancel)
 
 
 @dataclass
