@@ -13,6 +13,7 @@ from cotally_server.arrays.types import AnyArray, Int32Array
 
 _SMALL_BOARD = size_threshold(2**11, 4)  # rows that cost next to nothing to choose from, or to send
 _COPIES_WHILE_CHOOSING = 4
+_BYTES_FOR_A_SCORE = 20  # with its count and size
 
 
 class Bar(NamedTuple):
@@ -47,6 +48,11 @@ class Leaderboard:
     @property
     def nbytes(self) -> int:
         return self.kept.nbytes + sum(table.nbytes for table in self.waiting)
+
+    @property
+    def bytes_for_scores(self) -> int:
+        """The most that a worker's `scores` take as they fill."""
+        return _COPIES_WHILE_CHOOSING * _BYTES_FOR_A_SCORE * self.k
 
     def bytes_to_add(self, table: Table) -> int:
         return _COPIES_WHILE_CHOOSING * (self.nbytes + table.nbytes)

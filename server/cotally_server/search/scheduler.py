@@ -73,7 +73,9 @@ class Scheduler:
         self.ranking = ranking
         self._pool, self._cancel = view.snapshot.pool, view.snapshot.cancel
         self._budget = view.snapshot.budget
-        self._room = cleanup.enter_context(Reservation(self._budget))
+        self._in_flight, self._for_board = (
+            cleanup.enter_context(Reservation(self._budget)) for _ in range(2)
+        )
         self._keys = [self._pool.new_key() for _ in range(self._pool.size)]  # by thread
         self._copy = None
         if len(ranking.anchors):
@@ -98,7 +100,7 @@ class Scheduler:
 
         def put(anchor_range: AnchorRange, table: Table | None) -> None:
             if table is not None:
-                self._room.resize(min(self._room.nbytes + _COPIES_IN_FLIGHT * table.nbytes, most))
+                self._count_in_flight(table, most)
             ordered.put(anchor_range, table)
 
         steps = self._steps(task, self.ranking.rarest_first, put, ordered.has_room_for)
@@ -109,11 +111,13 @@ class Scheduler:
 
     def best(self, task: Task, board: Leaderboard, anchors: Int32Array) -> Leaderboard:
         """Each range of anchors starts from the best of those before it."""
+        most = (_BYTES_IN_FLIGHT + board.bytes_for_scores) * self._pool.size
 
         def add(anchor_range: AnchorRange, table: Table | None) -> None:
             nonlocal board
             if table is not None:
-                self._room.resize(max(board.bytes_to_add(table), self._room.nbytes))
+                self._count_in_flight(table, most)
+                self._for_board.resize(max(board.bytes_to_add(table), self._for_board.nbytes))
                 board = board.add(table)
 
         for _ in self._steps(task, anchors, add, board=lambda: board):
@@ -130,6 +134,10 @@ class Scheduler:
         )
         replies = self._pool.ask(runs, self._cancel)
         return [table for reply in replies for _, table in reply.tables if table is not None]
+
+    def _count_in_flight(self, table: Table, most: int) -> None:
+        """The room grows with the results, so that a small search takes little."""
+        self._in_flight.resize(min(self._in_flight.nbytes + _COPIES_IN_FLIGHT * table.nbytes, most))
 
     def _open(self, copy: Copy, pipeline: Pipeline) -> None:
         copy.complete(pipeline, self._cancel)
